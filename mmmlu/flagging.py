@@ -28,7 +28,6 @@ CRITICAL_RISK = 0.9
 _RISK_RANGES = {"critical": (CRITICAL_RISK, 1.0), "major": (0.6, 0.89), "minor": (0.0, 0.5)}
 # Each flag takes the risk this share of the way to the top of its range.
 _STEP_OF_A_FLAG = 0.1
-_WEIGHTS = {"critical": 100, "major": 10, "minor": 1}
 # Cached flags hold for as long as these files of the package do not change.
 _RULE_FILES = ("checks/*.py", "text/*.py", "flags.py", "glossary.py", "languages.py", "data/*.toml")
 # Older versions of the translator stored flags with these ids, which the checks now decide.
@@ -107,18 +106,11 @@ class Flagger:
         return False
 
     def risk(self, entry: Entry, flags: Sequence[Flag]) -> float:
-        """From 0 to 1, how much an item needs a person. It ranks items, and is no probability.
-
-        The worst of its open `flags` sets a range. Within that, the number of flags and a judge's
-        risk decide, or with no judge the worst-matched words.
-        """
-        low, high = max(_RISK_RANGES[level] for level in ("minor", *(f.severity for f in flags)))
+        """`flag_risk`, with a judge's risk as the doubt, or else the worst-matched words."""
         if judgement := self.judgement(entry):
-            doubt = judgement.risk / 100
-        else:
-            pair = self._pair(entry)
-            doubt = word_mismatch(pair) if pair else 0
-        return round(high - (high - low) * (1 - doubt) * (1 - _STEP_OF_A_FLAG) ** len(flags), 3)
+            return flag_risk(flags, judgement.risk / 100)
+        pair = self._pair(entry)
+        return flag_risk(flags, word_mismatch(pair) if pair else 0)
 
     def worst_words(self, entry: Entry, field: str) -> list[Span]:
         """The words of a field that match the other side worst. They are a hint, not a flag."""
@@ -212,13 +204,13 @@ class Flagger:
         return digest(self.lang, sorted(map(file_digest, files)), repr(settings))
 
 
-def urgency(flags: Sequence[Flag]) -> float:
-    """Higher for an item that a translator should see sooner.
+def flag_risk(flags: Sequence[Flag], doubt: float = 0) -> float:
+    """From 0 to 1, how much an item needs a person. It ranks items, and is no probability.
 
-    The worst flag decides: further ones add less and less, and never as much as a worse one.
+    The worst flag sets a range. Within it, the number of flags and `doubt`, from 0 to 1, decide.
     """
-    weights = sorted((_WEIGHTS[flag.severity] for flag in flags), reverse=True)
-    return sum(weight * 0.8**rank for rank, weight in enumerate(weights))
+    low, high = max(_RISK_RANGES[level] for level in ("minor", *(f.severity for f in flags)))
+    return round(high - (high - low) * (1 - doubt) * (1 - _STEP_OF_A_FLAG) ** len(flags), 3)
 
 
 def _stored_flags(translation: Translation) -> list[Flag]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from mmmlu.flagging import urgency
+from mmmlu.flagging import flag_risk
 from mmmlu.languages import ENGLISH, is_right_to_left, language_name
 from mmmlu.reporting.scores import LoadedRun
 from mmmlu.store.runs import ItemResult
@@ -97,7 +97,7 @@ def _flips_by_cell(run: LoadedRun) -> Iterator[list[tuple[str, ItemResult]]]:
     """The flips of each subject in each language, the worst flagged first."""
     for lang, texts in run.snapshots.items():
         by_subject = defaultdict(list)
-        for result in sorted(_flips(run, lang), key=lambda r: -urgency(texts[r.id].flags)):
+        for result in sorted(_flips(run, lang), key=lambda r: -flag_risk(texts[r.id].flags)):
             by_subject[result.subject].append((lang, result))
         yield from by_subject.values()
 
@@ -109,7 +109,7 @@ def _translated_item(run: LoadedRun, lang: str, result: ItemResult) -> dict[str,
         "lang": lang,
         "origin": snapshot.origin,
         "flags": snapshot.flags,
-        "urgency": urgency(snapshot.flags),
+        "risk": flag_risk(snapshot.flags),
         **_text_and_answer(run, lang, result),
     }
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from mmmlu.flagging import Flagger, urgency
-from mmmlu.flags import JUDGE, Flag
+from mmmlu.flagging import Flagger
+from mmmlu.flags import JUDGE, SEVERITIES, Flag
 from mmmlu.glossary import Glossary
 from mmmlu.store.entries import Entry, LanguageStore, machine_entry
 from mmmlu.store.exam import Exam
@@ -89,7 +89,7 @@ class FlaggedItems:
         # A dismissed flag counts here, since the new text would have it too.
         old_flags = self._rules.flags(replace(old, standing=()))
         new_flags = self._rules.flags(machine_entry(old.item, new))
-        if _serious(new_flags) and urgency(new_flags) > urgency(old_flags):
+        if _serious(new_flags) and _counts(new_flags) > _counts(old_flags):
             faults = [flag for flag in new_flags if flag not in old_flags] or new_flags
             return f"The new text is worse: {faults[0].message}"
         faulty = {flag.field for flag in _serious(self._flags[new.id])}
@@ -98,7 +98,7 @@ class FlaggedItems:
             # Saving it would drop the flags that no rule decides, though nothing was fixed.
             # A change elsewhere can still fix a fault, such as two equal options.
             with_old_flags = machine_entry(old.item, replace(new, flags=text.flags))
-            if urgency(_serious(self._rules.flags(with_old_flags))) >= urgency(_serious(old_flags)):
+            if _counts(_serious(self._rules.flags(with_old_flags))) >= _counts(_serious(old_flags)):
                 return "The flagged text came back the same."
         return None
 
@@ -110,6 +110,11 @@ def _reason(flag: Flag, entry: Entry) -> str:
     sides = {"english": entry.item.text, "translation": entry.current.text}
     quotes = [f'"{sides[s.side].fields[flag.field][s.start : s.end]}"' for s in flag.spans]
     return f"{flag.message} (See {', '.join(quotes)}.)" if quotes else flag.message
+
+
+def _counts(flags: Sequence[Flag]) -> list[int]:
+    """How many flags are critical, major and minor. A worse text compares as greater."""
+    return [sum(flag.severity == severity for flag in flags) for severity in SEVERITIES]
 
 
 def _serious(flags: Iterable[Flag]) -> list[Flag]:

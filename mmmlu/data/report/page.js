@@ -202,7 +202,7 @@ function showFlips(button) {
     return item.lang === lang && inGroup && (category ?? english.category) === english.category;
   });
   const idOrder = new Intl.Collator("en", { numeric: true }).compare;
-  inCell.sort((a, b) => b.urgency - a.urgency || idOrder(a.id, b.id));
+  inCell.sort((a, b) => b.risk - a.risk || idOrder(a.id, b.id));
   const choice = (label, total, isRight) => {
     const items = inCell.filter((item) => (item.chose === data.english[item.id].key) === isRight);
     return [`${label} (${total.toLocaleString("en")})`, [items, total]];
