@@ -35,6 +35,18 @@ _WITH_POINT_ZERO = re.compile(r"(-?\d+)\.0")
 _AMOUNT = re.compile(r"\$?(-?\d*\.?\d+)(%?)")
 # The numbers that a spreadsheet gives back as they were typed.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")
+# A spreadsheet would run such a cell, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*\s*(?:[=@]|[+-](?![\d.,]*$))")
+
+
+def guarded(text: str) -> str:
+    """The text as a CSV cell that a spreadsheet will not run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def without_guard(text: str) -> str:
+    """Undo `guarded`."""
+    return text.removeprefix("'") if _FORMULA.match(text) else text
 
 
 def converted_to(cell: object, original: str) -> str:

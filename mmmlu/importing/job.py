@@ -9,9 +9,10 @@ from pathlib import Path
 from mmmlu.alignment.embeddings import CachedEmbedder
 from mmmlu.errors import MmmluError, UsageError
 from mmmlu.formats.rows import cell_text
+from mmmlu.formats.spreadsheet_damage import guarded
 from mmmlu.garbage import rarely_collected
 from mmmlu.hashing import digest
-from mmmlu.importing.own_rows import HELD_BACK, guarded, row_origin
+from mmmlu.importing.own_rows import HELD_BACK, row_origin
 from mmmlu.importing.plan import RowDecision, plan_import
 from mmmlu.importing.sources import DeliveredFiles, read_delivered_files
 from mmmlu.items import LETTERS

@@ -9,6 +9,7 @@ from dataclasses import is_dataclass
 from math import isfinite, isnan
 from pathlib import Path
 
+from mmmlu.formats.spreadsheet_damage import guarded
 from mmmlu.reporting.average import AVERAGE
 from mmmlu.reporting.comparison_sections import comparison_sections
 from mmmlu.reporting.language_report import LanguageReport
@@ -93,7 +94,6 @@ _DIFFERENCE_COLUMNS: dict[str, Callable[[Difference], float]] = {
     "agreement": lambda found: found.agreement,
     "p_value": lambda found: found.p_value,
 }
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def render_csv(report: ReportResult) -> str:
@@ -163,9 +163,8 @@ def _all_scores(language: LanguageReport) -> Iterator[tuple[str, str, Score]]:
 
 
 def _csv_cell(value: object) -> object:
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        # A spreadsheet would run a subject or run of this name as a formula.
-        return f"'{value}"
+    if isinstance(value, str):
+        return guarded(value)
     return "" if isinstance(value, float) and isnan(value) else value
 
 
