@@ -14,7 +14,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from mmmlu import extract_answer
-from mmmlu.text import answer_grammar
+from mmmlu.text import answer_grammar, answer_symbols
 from mmmlu.text.answer_outline import make_outline
 from mmmlu.text.answers import PUBLISHED_READERS
 
@@ -69,7 +69,7 @@ def measure_african(path: Path) -> None:
 
 def explain(reply: str, lang: str) -> None:
     """Print a reply's outline, and the rules that match it. Thinking is not removed first."""
-    names = {value: name for name, value in vars(answer_grammar).items() if isinstance(value, str)}
+    names = {value: name for name, value in vars(answer_symbols).items() if isinstance(value, str)}
     symbols = make_outline(reply, lang, choices=4).symbols
     print(*(names[symbol] for symbol in symbols))
     for rule in answer_grammar.RULES:

@@ -1,107 +1,57 @@
-"""The grammar of the ways in which a model gives its answer.
-
-A reply is first reduced to an outline, which has one symbol for each word that matters:
-
-    The correct answer is (B), because it pumps blood.
-    CORRECT ANSWER IS MARKED_LETTER COMMA BECAUSE WORDS FULL_STOP
-
-An outline starts and ends with NEWLINE. All languages share the symbols, so the rules here read
-them all. Each symbol is one character, which makes a rule a regular expression. Every repetition
-has a limit, so reading takes linear time.
+"""The grammar of the ways in which a model gives its answer, as patterns over `answer_symbols`.
 
 To teach the reader a word or a language, add it to a list in `data/answers/`. To teach it a new
 form of sentence, add an `AnswerRule` with an example.
 """
 
-import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-# The symbols for the word lists of words.toml.
-ANSWER = "W"  # answer, solution
-OPTION = "O"  # option, choice
-CORRECT = "C"  # correct, best, final
-WRONG = "X"  # wrong, ruled out
-IS = "I"  # is, it is, must be
-CHOOSE = "V"  # I choose
-NOT = "N"  # not, rather than
-POSTFIX_NOT = "P"  # ではない, which denies what came before it
-OR = "&"  # or, and
-BECAUSE = "B"  # because, but, which
-SO = "T"  # so, therefore
-IF = "H"  # if, might, suppose
-POSTFIX_IF = "S"  # だと思ったが, which makes what came before it a supposition
-WAIT = "R"  # wait, actually
-QUESTION = "Q"  # question, problem
-REFUSAL = "Z"  # I cannot answer
-UNKNOWN = "U"  # none, I don't know
-# No rule sees these two. In a finished outline NO has become WAIT or NOT, and WOULD_BE is IS.
-NO = "Y"
-WOULD_BE = "M"
+from mmmlu.text.answer_symbols import (
+    ANSWER,
+    ANYTHING,
+    BECAUSE,
+    CAPITAL,
+    CHOOSE,
+    CLAUSE_ENDS,
+    COLON,
+    COMMA,
+    CORRECT,
+    DASH,
+    END,
+    FULL_STOP,
+    IS,
+    LETTER,
+    MARKED_LETTER,
+    NEWLINE,
+    NOT,
+    NUMBER,
+    OPTION,
+    OR,
+    OTHER_LETTER,
+    PLAIN_LETTER,
+    POSTFIX_NOT,
+    QUESTION,
+    QUESTION_MARK,
+    REPLY_END,
+    REPLY_START,
+    SENTENCE_END,
+    SO,
+    UNKNOWN,
+    WAIT,
+    WORDS,
+    WRONG,
+    after,
+    answer,
+    anything_but,
+    before,
+    either,
+    not_after,
+    not_before,
+    optional,
+    repeated,
+)
 
-# The symbols for an option's letter.
-PLAIN_LETTER = "L"  # B
-MARKED_LETTER = "K"  # (B), **B**, "B"
-OTHER_LETTER = "l"  # b, ب
-LISTED_LETTER = "i"  # at the head of a line, in a list of the options
-
-# The symbols for all else. None of the symbols has a meaning of its own in a regular expression.
-WORDS = "w"  # any run of other words
-NUMBER = "d"
-NEWLINE = "n"
-FULL_STOP = ";"
-QUESTION_MARK = "!"
-COMMA = ","
-COLON = ":"
-DASH = "="  # also an arrow or an equals sign
-
-
-# Parts are joined with `+`. Where a function takes several parts, they are alternatives.
-START, END, ANYTHING = "^", "$", "."
-
-
-def either(*parts: str) -> str:
-    return f"(?:{'|'.join(parts)})"
-
-
-def optional(*parts: str) -> str:
-    return either(*parts) + "?"
-
-
-def repeated(*parts: str, least: int = 0, most: int) -> str:
-    return f"{either(*parts)}{{{least},{most}}}"
-
-
-def anything_but(*symbols: str) -> str:
-    return f"[^{''.join(symbols)}]"
-
-
-def after(*parts: str) -> str:
-    """Look behind. The parts must have the same number of symbols."""
-    return f"(?<={either(*parts)})"
-
-
-def not_after(*parts: str) -> str:
-    return f"(?<!{either(*parts)})"
-
-
-def before(*parts: str) -> str:
-    return f"(?={either(*parts)})"
-
-
-def not_before(*parts: str) -> str:
-    return f"(?!{either(*parts)})"
-
-
-def answer(*parts: str) -> str:
-    """The place in a rule where the answer stands."""
-    return f"(?P<letter>{either(*parts)})"
-
-
-CAPITAL = either(PLAIN_LETTER, MARKED_LETTER)
-LETTER = either(PLAIN_LETTER, MARKED_LETTER, OTHER_LETTER)
-SENTENCE_END = either(FULL_STOP, NEWLINE)
-CLAUSE_ENDS = (NEWLINE, FULL_STOP, QUESTION_MARK, COMMA, SO)
 FEW_WORDS = repeated(WORDS, NUMBER, QUESTION, least=1, most=4)
 NOT_DENIED_BEFORE = not_after(WRONG, NOT)
 NOT_DENIED_AFTER = not_before(
@@ -128,8 +78,6 @@ LINK = (
 )
 ANSWER_IS = ANSWER + repeated(CORRECT, IS, COLON, most=3)
 IS_THE_ANSWER = IS + optional(CORRECT) + ANSWER
-REPLY_START = START + NEWLINE + optional(OPTION)
-REPLY_END = optional(FULL_STOP) + NEWLINE + END
 
 
 class Strength(IntEnum):
@@ -397,102 +345,3 @@ RULES = [
         + (repeated(anything_but(NEWLINE), most=40) + NEWLINE + END),
     ),
 ]
-
-
-# What can weaken or cancel a letter that a rule has found.
-
-# Directly after the letter: "Bではない", "B?"
-DENIED = re.compile(
-    either(
-        optional(OPTION) + optional(IS) + POSTFIX_NOT, optional(IS) + optional(OR) + QUESTION_MARK
-    )
-)
-# Directly after the letter. "Answer: B is wrong" may open a discussion, or may answer a question
-# that asks what is wrong.
-DOUBTED = re.compile(either(either(IS, OPTION) + WRONG, POSTFIX_IF))
-# Directly after the letter, unless the second letter is called wrong.
-ANOTHER_LETTER = re.compile(
-    optional(OPTION)
-    + either(
-        # A or B
-        optional(COMMA) + OR + optional(OPTION),
-        # A, B
-        COMMA + optional(OPTION) + not_before(ANYTHING + IS + WORDS),
-        # A-D
-        DASH + before(PLAIN_LETTER + NEWLINE),
-        # A B C
-        before(LETTER + LETTER),
-        # A. 12 or B. 20
-        (optional(FULL_STOP) + repeated(WORDS, NUMBER, least=1, most=3) + optional(COMMA) + OR)
-        + before(MARKED_LETTER, PLAIN_LETTER + FULL_STOP + either(WORDS, NUMBER)),
-    )
-    + answer(LETTER)
-    + not_before(optional(OPTION) + optional(IS) + either(WRONG, NOT, POSTFIX_NOT))
-)
-# Up to the letter: "If it were negative, the answer is A"
-SUPPOSITION = re.compile(
-    IF
-    + repeated(
-        anything_but(FULL_STOP, NEWLINE, QUESTION_MARK, COLON, WAIT, COMMA),
-        COMMA + not_before(BECAUSE),
-        most=24,
-    )
-    + END
-)
-# Anywhere later: "Hmm, that's wrong.", "Wait, I don't know."
-WITHDRAWAL = re.compile(
-    WAIT + optional(COMMA, FULL_STOP) + either(IS + WRONG, UNKNOWN) + SENTENCE_END
-)
-# A letter in the reply's last sentence, which that sentence does not reject.
-LAST_LETTER = re.compile(
-    not_after(NOT)
-    + not_after(NOT + OPTION)
-    + answer(CAPITAL)
-    + before(
-        repeated(
-            anything_but(FULL_STOP, NEWLINE, PLAIN_LETTER, MARKED_LETTER, WRONG, NOT, POSTFIX_NOT),
-            most=8,
-        )
-        + REPLY_END
-    )
-)
-
-
-# Signs that a model has gone on to a question of its own.
-
-_REST_OF_LINE = repeated(anything_but(NEWLINE), most=200)
-# "Question:", "Problem 2.", or the word on a line of its own
-QUESTION_LABEL = re.compile(
-    after(SENTENCE_END)
-    + QUESTION
-    + either(
-        optional(NUMBER) + COLON,
-        NUMBER + optional(FULL_STOP) + NEWLINE,
-        NUMBER + FULL_STOP,
-        NEWLINE,
-    )
-)
-OPTION_LIST = re.compile(
-    repeated(NEWLINE + LISTED_LETTER + _REST_OF_LINE + before(NEWLINE), least=2, most=10)
-)
-LABELLED_LINE = re.compile(NEWLINE + either(ANSWER + COLON, WORDS + COLON + LETTER))
-OPTIONS_OR_ANSWER_SOON = re.compile(
-    either(
-        repeated(_REST_OF_LINE + NEWLINE, least=1, most=6) + LISTED_LETTER,
-        repeated(_REST_OF_LINE + NEWLINE, least=1, most=2) + ANSWER + COLON,
-    )
-)
-
-
-# A last line such as "Answer: B. The heart", which shows that unclosed thinking came to its end.
-ANSWER_ON_LAST_LINE = re.compile(
-    either(ANSWER, OPTION, CORRECT)
-    + optional(IS)
-    + COLON
-    + optional(NEWLINE)
-    + optional(ANSWER + COLON)
-    + CAPITAL
-    + optional(FULL_STOP, COLON)
-    + optional(WAIT)
-    + (repeated(anything_but(NEWLINE, QUESTION_MARK, WAIT), most=60) + NEWLINE + END)
-)

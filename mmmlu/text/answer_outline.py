@@ -1,4 +1,4 @@
-"""Reduce a reply to its outline: one symbol of `answer_grammar` for each word that matters.
+"""Reduce a reply to its outline: one symbol of `answer_symbols` for each word that matters.
 
 Known words are looked up in `data/answers/`. The hard part is to tell an option's letter from a
 word or a variable, as in `A cell` and `B = 2`.
@@ -15,40 +15,40 @@ import regex
 from mmmlu.items import LETTERS
 from mmmlu.languages import ENGLISH, base_language
 from mmmlu.package_data import read_toml
-from mmmlu.text import answer_grammar as grammar
+from mmmlu.text import answer_symbols as sym
 
 # The symbol for each list of words.toml.
 _WORD_LISTS = {
-    "answer": grammar.ANSWER,
-    "option": grammar.OPTION,
-    "correct": grammar.CORRECT,
-    "wrong": grammar.WRONG,
-    "is": grammar.IS,
-    "choose": grammar.CHOOSE,
-    "not": grammar.NOT,
-    "not_after": grammar.POSTFIX_NOT,
-    "or": grammar.OR,
-    "because": grammar.BECAUSE,
-    "so": grammar.SO,
-    "if": grammar.IF,
-    "wait": grammar.WAIT,
-    "question": grammar.QUESTION,
-    "refusal": grammar.REFUSAL,
-    "unknown": grammar.UNKNOWN,
+    "answer": sym.ANSWER,
+    "option": sym.OPTION,
+    "correct": sym.CORRECT,
+    "wrong": sym.WRONG,
+    "is": sym.IS,
+    "choose": sym.CHOOSE,
+    "not": sym.NOT,
+    "not_after": sym.POSTFIX_NOT,
+    "or": sym.OR,
+    "because": sym.BECAUSE,
+    "so": sym.SO,
+    "if": sym.IF,
+    "wait": sym.WAIT,
+    "question": sym.QUESTION,
+    "refusal": sym.REFUSAL,
+    "unknown": sym.UNKNOWN,
     "filler": "",
-    "term": grammar.WORDS,
-    "no": grammar.NO,
-    "would_be": grammar.WOULD_BE,
-    "if_after": grammar.POSTFIX_IF,
+    "term": sym.WORDS,
+    "no": sym.NO,
+    "would_be": sym.WOULD_BE,
+    "if_after": sym.POSTFIX_IF,
 }
 _PUNCTUATION = {
-    **dict.fromkeys("=-–—→⇒", grammar.DASH),
-    **dict.fromkeys(":፦፡፥៖՝", grammar.COLON),
-    **dict.fromkeys(".!;。।؛۔።។။։", grammar.FULL_STOP),
-    **dict.fromkeys("?؟", grammar.QUESTION_MARK),
-    **dict.fromkeys(",،、፣", grammar.COMMA),
-    **dict.fromkeys("/&・", grammar.OR),
-    "\n": grammar.NEWLINE,
+    **dict.fromkeys("=-–—→⇒", sym.DASH),
+    **dict.fromkeys(":፦፡፥៖՝", sym.COLON),
+    **dict.fromkeys(".!;。।؛۔።។။։", sym.FULL_STOP),
+    **dict.fromkeys("?؟", sym.QUESTION_MARK),
+    **dict.fromkeys(",،、፣", sym.COMMA),
+    **dict.fromkeys("/&・", sym.OR),
+    "\n": sym.NEWLINE,
 }
 # A model may answer in another language than it was asked in. Short Latin words collide between
 # languages, so of those only the ones that name an answer are shared.
@@ -57,19 +57,16 @@ _SHARED_LISTS_OF_MORE_WORDS = {"answer", "option", "correct", "wrong"}
 
 _ONE_LETTER_WORDS = "AEI"
 _MOST_WORDS_IN_A_LABEL = 5
-_ENDS_A_CLAUSE = {*grammar.CLAUSE_ENDS, grammar.COLON}
-_OTHER_WORDS = {grammar.WORDS, grammar.NUMBER}
-_IS = {grammar.IS, grammar.WOULD_BE}
-_MAY_PRECEDE_A_LETTER = _IS | {grammar.OPTION, grammar.CHOOSE, grammar.OR, grammar.NOT, grammar.NO}
-_MAY_FOLLOW_A_LETTER = _IS | {grammar.POSTFIX_NOT, grammar.POSTFIX_IF, grammar.BECAUSE, grammar.OR}
+_ENDS_A_CLAUSE = {*sym.CLAUSE_ENDS, sym.COLON}
+_OTHER_WORDS = {sym.WORDS, sym.NUMBER}
+_IS = {sym.IS, sym.WOULD_BE}
+_MAY_PRECEDE_A_LETTER = _IS | {sym.OPTION, sym.CHOOSE, sym.OR, sym.NOT, sym.NO}
+_MAY_FOLLOW_A_LETTER = _IS | {sym.POSTFIX_NOT, sym.POSTFIX_IF, sym.BECAUSE, sym.OR}
 # "Wait, no, it is B" corrects what was said. "No option fits" does not.
 _LONE_NO = regex.compile(
-    grammar.after(
-        grammar.either(grammar.SENTENCE_END, grammar.QUESTION_MARK, grammar.WAIT)
-        + grammar.optional(grammar.COMMA)
-    )
-    + grammar.NO
-    + grammar.before(grammar.COMMA, grammar.FULL_STOP, grammar.WAIT)
+    sym.after(sym.either(sym.SENTENCE_END, sym.QUESTION_MARK, sym.WAIT) + sym.optional(sym.COMMA))
+    + sym.NO
+    + sym.before(sym.COMMA, sym.FULL_STOP, sym.WAIT)
 )
 
 _TOKEN = regex.compile(
@@ -121,7 +118,7 @@ class ReplyOutline:
         letters = {at: letter for at, letter in self.letters.items() if at < end}
         return replace(
             self,
-            symbols=self.symbols[:end].rstrip(grammar.NEWLINE) + grammar.NEWLINE,
+            symbols=self.symbols[:end].rstrip(sym.NEWLINE) + sym.NEWLINE,
             letters=letters,
         )
 
@@ -151,14 +148,14 @@ class _Lexicon:
         """Part a letter from its suffix, unless it begins a word, as in `C'est` and `B-cell`."""
         if self.is_full:
             return found[0]
-        if self.symbols.get((_fold(found[2]),)) == grammar.IS:
+        if self.symbols.get((_fold(found[2]),)) == sym.IS:
             return f"{found[1]} {found[2]}"
         return found[0] if found["ends_clause"] is None else found[1]
 
 
 def make_outline(reply: str, lang: str, choices: int) -> ReplyOutline:
     """The outline of a reply to a question in `lang` that has this number of options."""
-    symbols = [grammar.NEWLINE]
+    symbols = [sym.NEWLINE]
     letters: dict[int, str] = {}
     headings = set()
     labels: dict[int, Phrase] = {}
@@ -169,21 +166,21 @@ def make_outline(reply: str, lang: str, choices: int) -> ReplyOutline:
     for symbol, letter, word, before in _Scanner(text, lexicon, choices).scan():
         last = symbols[-1]
         # English labels are all listed, so any other, such as "Blood type:", is no answer's.
-        if symbol == grammar.COLON and len(clause) <= _MOST_WORDS_IN_A_LABEL and lang != ENGLISH:
+        if symbol == sym.COLON and len(clause) <= _MOST_WORDS_IN_A_LABEL and lang != ENGLISH:
             labels[len(symbols)] = tuple(clause)
         if symbol in _ENDS_A_CLAUSE:
             clause.clear()
         else:
             clause.append(word)
-        is_labelled = last == grammar.PLAIN_LETTER and len(symbols) - 2 in labels
+        is_labelled = last == sym.PLAIN_LETTER and len(symbols) - 2 in labels
         if is_labelled and before == "(" and symbol in _OTHER_WORDS:
             # "B (the heart)" is read as "B - the heart".
-            symbols.append(grammar.DASH)
-        if symbol == grammar.WAIT and last in _OTHER_WORDS:
+            symbols.append(sym.DASH)
+        if symbol == sym.WAIT and last in _OTHER_WORDS:
             # In the middle of a clause, "sorry" or "actually" corrects nothing.
-            symbol = grammar.WORDS
-        is_repeat = symbol == last and symbol in (grammar.WORDS, grammar.NEWLINE)
-        is_bullet = symbol == grammar.DASH and last == grammar.NEWLINE
+            symbol = sym.WORDS
+        is_repeat = symbol == last and symbol in (sym.WORDS, sym.NEWLINE)
+        is_bullet = symbol == sym.DASH and last == sym.NEWLINE
         if is_repeat or is_bullet:
             continue
         if letter:
@@ -191,12 +188,12 @@ def make_outline(reply: str, lang: str, choices: int) -> ReplyOutline:
         if before in ("#", "*"):
             headings.add(len(symbols))
         symbols.append(symbol)
-    if symbols[-1] != grammar.NEWLINE:
-        symbols.append(grammar.NEWLINE)
+    if symbols[-1] != sym.NEWLINE:
+        symbols.append(sym.NEWLINE)
     _mark_lists(symbols, letters)
-    conditionals = frozenset(at for at, symbol in enumerate(symbols) if symbol == grammar.WOULD_BE)
-    final = _LONE_NO.sub(grammar.WAIT, "".join(symbols))
-    final = final.replace(grammar.NO, grammar.NOT).replace(grammar.WOULD_BE, grammar.IS)
+    conditionals = frozenset(at for at, symbol in enumerate(symbols) if symbol == sym.WOULD_BE)
+    final = _LONE_NO.sub(sym.WAIT, "".join(symbols))
+    final = final.replace(sym.NO, sym.NOT).replace(sym.WOULD_BE, sym.IS)
     return ReplyOutline(final, letters, frozenset(headings), conditionals, labels)
 
 
@@ -221,7 +218,7 @@ class _Scanner:
 
     def scan(self) -> Iterator[tuple[str, str, str, str]]:
         """Each symbol, its letter if it is one, its first token, and the token before that."""
-        at, previous = 0, grammar.NEWLINE
+        at, previous = 0, sym.NEWLINE
         while at < len(self._words):
             word, before = self._words[at], self._words[at - 1] if at else ""
             symbol, length = self._lexicon.longest_at(self._words, at)
@@ -255,9 +252,9 @@ class _Scanner:
 
     def _letter_symbol(self, at: int, letter: str, before: str) -> str:
         if self._tokens[at][0] != letter:
-            return grammar.OTHER_LETTER
+            return sym.OTHER_LETTER
         is_marked = before in _OPENERS or self._is_closed(at)
-        return grammar.MARKED_LETTER if is_marked else grammar.PLAIN_LETTER
+        return sym.MARKED_LETTER if is_marked else sym.PLAIN_LETTER
 
     def _precedes_an_unknown_word(self, at: int) -> bool:
         if at + 1 == len(self._words) or not self._tokens[at + 1][0].islower():
@@ -285,16 +282,16 @@ class _Scanner:
 def _other_symbol(word: str) -> str:
     """The symbol of a token that no list has. A sign such as `*` has none."""
     if word[0].isdigit():
-        return grammar.NUMBER
-    return grammar.WORDS if len(word) > 1 or word.isalnum() else ""
+        return sym.NUMBER
+    return sym.WORDS if len(word) > 1 or word.isalnum() else ""
 
 
 def _mark_lists(symbols: list[str], letters: Mapping[int, str]) -> None:
     """Mark letters that head neighbouring lines in order: they list the options."""
-    starts = [at + 1 for at, symbol in enumerate(symbols) if symbol == grammar.NEWLINE]
+    starts = [at + 1 for at, symbol in enumerate(symbols) if symbol == sym.NEWLINE]
     for first, second in pairwise(starts):
         if first in letters and second in letters and letters[first] + letters[second] in LETTERS:
-            symbols[first] = symbols[second] = grammar.LISTED_LETTER
+            symbols[first] = symbols[second] = sym.LISTED_LETTER
 
 
 def _plain(reply: str) -> str:

@@ -1,7 +1,7 @@
 """Read a model's final answer from its reply, in any language, and never guess one.
 
 `answer_outline` reduces the reply to symbols, and the rules of `answer_grammar` find the
-candidates in them. This file chooses among the candidates.
+candidates in them. This file chooses among the candidates, by the patterns of `answer_context`.
 """
 
 import re
@@ -12,8 +12,10 @@ from mmmlu.errors import UsageError
 from mmmlu.items import LETTERS
 from mmmlu.languages import ENGLISH, find_language
 from mmmlu.package_data import read_toml
-from mmmlu.text import answer_grammar as grammar
-from mmmlu.text.answer_grammar import (
+from mmmlu.text import answer_context as context
+from mmmlu.text.answer_grammar import RULES, Strength
+from mmmlu.text.answer_outline import Phrase, ReplyOutline, listed_words, make_outline
+from mmmlu.text.answer_symbols import (
     ANSWER,
     COLON,
     FULL_STOP,
@@ -23,15 +25,13 @@ from mmmlu.text.answer_grammar import (
     REFUSAL,
     SO,
     WAIT,
-    Strength,
 )
-from mmmlu.text.answer_outline import Phrase, ReplyOutline, listed_words, make_outline
 from mmmlu.text.thinking import split_thinking
 
 READER_VERSION = 2
 """Goes into a run's signature. Raise it when `extract_answer` reads any reply differently."""
 
-_RULES = [(rule.strength, re.compile(rule.pattern)) for rule in grammar.RULES]
+_RULES = [(rule.strength, re.compile(rule.pattern)) for rule in RULES]
 _END_OF_TURN = re.compile(r"<\|(?:im_end|im_start|endoftext|eot_id)\|>|<end_of_turn>")
 _BYTES_OF_A_WHOLE_REPLY = 160
 _SYMBOLS_IN_A_SENTENCE = 32
@@ -91,7 +91,7 @@ def _visible_outline(text: str, lang: str, choices: int) -> ReplyOutline:
     ):
         # Some models never close their thinking, yet finish it with an answer on its own line.
         outline = make_outline(unclosed, lang, choices)
-        if grammar.ANSWER_ON_LAST_LINE.search(outline.symbols[-3 * _SYMBOLS_IN_A_SENTENCE :]):
+        if context.ANSWER_ON_LAST_LINE.search(outline.symbols[-3 * _SYMBOLS_IN_A_SENTENCE :]):
             return outline
     turns = filter(str.strip, _END_OF_TURN.split(reply.visible))
     return make_outline(next(turns, ""), lang, choices)
@@ -113,7 +113,7 @@ def _candidate(
 ) -> _AnswerCandidate | None:
     """A rule's match, weakened or dropped according to the words around it."""
     symbols, at = outline.symbols, match.start("letter")
-    if grammar.DENIED.match(symbols, at + 1):
+    if context.DENIED.match(symbols, at + 1):
         return None
     if strength == Strength.OPENING and _starts_a_list(outline, at):
         return None
@@ -123,12 +123,12 @@ def _candidate(
         if not label or _goes_through_options(outline, at):
             return None
     letter = outline.letters.get(at)
-    another = grammar.ANOTHER_LETTER.match(symbols, at + 1)
+    another = context.ANOTHER_LETTER.match(symbols, at + 1)
     if another and outline.letters[another.start("letter")] != letter:
         letter = None
     sentence_start = max(0, at - _SYMBOLS_IN_A_SENTENCE)
-    is_supposed = COLON not in match[0] and grammar.SUPPOSITION.search(symbols, sentence_start, at)
-    if is_supposed or grammar.DOUBTED.match(symbols, at + 1):
+    is_supposed = COLON not in match[0] and context.SUPPOSITION.search(symbols, sentence_start, at)
+    if is_supposed or context.DOUBTED.match(symbols, at + 1):
         strength = Strength.MENTIONED
     elif match[0].startswith(ANSWER + IS) and match.start() + 1 in outline.conditionals:
         # "The answer would be B" is less sure than "is", unless it draws a conclusion.
@@ -171,20 +171,20 @@ def _invented_questions(
     """The places where the model starts a question of its own."""
     symbols = outline.symbols
     answered_at = next((c.at for c in candidates if c.strength > Strength.MENTIONED), len(symbols))
-    for label in grammar.QUESTION_LABEL.finditer(symbols):
+    for label in context.QUESTION_LABEL.finditer(symbols):
         at = label.start()
         # Before any answer, a model may be repeating the question that it was asked.
         is_quoted = at == 1 or at in outline.headings or symbols.endswith(COLON + NEWLINE, 0, at)
         if at > answered_at or (
-            not is_quoted and grammar.OPTIONS_OR_ANSWER_SOON.match(symbols, at)
+            not is_quoted and context.OPTIONS_OR_ANSWER_SOON.match(symbols, at)
         ):
             yield at
     # A question with no label shows by its options. After a correction they may be the old ones.
     correction = symbols.find(WAIT, answered_at)
     end = correction if correction > 0 else len(symbols)
-    for options in grammar.OPTION_LIST.finditer(symbols, answered_at, end):
+    for options in context.OPTION_LIST.finditer(symbols, answered_at, end):
         is_asked = symbols[options.start() - 1] == QUESTION_MARK
-        if is_asked or grammar.LABELLED_LINE.match(symbols, options.end()):
+        if is_asked or context.LABELLED_LINE.match(symbols, options.end()):
             yield max(symbols.rfind(NEWLINE, 0, options.start()), answered_at + 1)
 
 
@@ -193,7 +193,7 @@ def _final_letter(outline: ReplyOutline, candidates: Sequence[_AnswerCandidate])
 
     Weak candidates must all agree, unless the reply ends by using one label again.
     """
-    withdrawals = (found.start() for found in grammar.WITHDRAWAL.finditer(outline.symbols))
+    withdrawals = (found.start() for found in context.WITHDRAWAL.finditer(outline.symbols))
     withdrawal = max(withdrawals, default=0)
     candidates = [each for each in candidates if each.at > withdrawal]
     if not candidates:
@@ -218,7 +218,7 @@ def _final_letter(outline: ReplyOutline, candidates: Sequence[_AnswerCandidate])
 def _is_abandoned(outline: ReplyOutline, candidate: _AnswerCandidate) -> bool:
     """Whether the reply thinks again, and ends on another letter without coming back to this."""
     correction = outline.symbols.find(WAIT, candidate.at)
-    if correction < 0 or not grammar.LAST_LETTER.search(outline.symbols, correction):
+    if correction < 0 or not context.LAST_LETTER.search(outline.symbols, correction):
         return False
     later = {letter for at, letter in outline.letters.items() if at > correction}
     return candidate.letter not in later
