@@ -114,17 +114,19 @@ def show_flagged(name, outcomes):
     )
 
 
-def show_auc(name, faulty, sound):
+def show_auc(name, faulty, correct):
     def auc(value):
-        wins = mannwhitneyu(list(map(value, faulty)), list(map(value, sound))).statistic
-        return wins / len(faulty) / len(sound)
+        wins = mannwhitneyu(list(map(value, faulty)), list(map(value, correct))).statistic
+        return wins / len(faulty) / len(correct)
 
     both = auc(lambda one: one.risk), auc(lambda one: one.judge_risk or 0)
-    print(f"| {name}, AUC of risk | {len(faulty)} + {len(sound)} | {both[0]:.3f} | {both[1]:.3f} |")
+    print(
+        f"| {name}, AUC of risk | {len(faulty)} + {len(correct)} | {both[0]:.3f} | {both[1]:.3f} |"
+    )
 
 
 def show(name, outcomes, labels):
-    """`labels` names each label, the worst first and the sound one last."""
+    """`labels` names each label, the worst first and the correct one last."""
     groups = [[one for one in outcomes if one.case.label == label] for label in labels]
     for title, group in zip(labels.values(), groups, strict=True):
         show_flagged(f"{name}, {title} flagged", group)
@@ -135,8 +137,8 @@ def show(name, outcomes, labels):
 
 
 DATA_SETS = {
-    "Audit": (audit_cases, {2: "answer-changing faults", 1: "other errors", 0: "sound items"}),
-    "Bio-MQM": (bio_mqm_cases, {1: "major errors", 0: "sound sentences"}),
+    "Audit": (audit_cases, {2: "answer-changing faults", 1: "other errors", 0: "correct items"}),
+    "Bio-MQM": (bio_mqm_cases, {1: "major errors", 0: "correct sentences"}),
     "WMT21": (wmt21_cases, {1: "critical errors", 0: "other sentences"}),
 }
 

@@ -54,7 +54,7 @@ class Measurement:
             parity = ("tune", "report").index(self.part)
             cases = [c for c in data.audit(self.data, lang) if c.label in (0, 2)]
             found += self.run([c for c in cases if int(c.key.split("/")[-1]) % 2 == parity], lang)
-        for name, label in (("answer-changing faults", 2), ("sound items", 0)):
+        for name, label in (("answer-changing faults", 2), ("correct items", 0)):
             chosen = [one for one in found if one.case.label == label]
             show_share(f"Audit, {name}", chosen)
             checks = Counter(f.check for one in chosen for f in one.flags if f.serious)
@@ -68,13 +68,13 @@ class Measurement:
         show_auc("Bio-MQM", found)
 
     def wmt21(self):
-        """As many faulty comments as sound ones, so that the language says nothing."""
+        """As many faulty comments as correct ones, so that the language says nothing."""
         found = []
         for lang in ("ja", "zh", "de"):
             cases = data.wmt21(self.data, lang)
             faulty = self.sample([case for case in cases if case.label], "wmt21")
-            sound = self.sample([case for case in cases if not case.label], "wmt21")
-            own = self.run(faulty + sound[: len(faulty)], lang)
+            correct = self.sample([case for case in cases if not case.label], "wmt21")
+            own = self.run(faulty + correct[: len(faulty)], lang)
             show_auc(f"WMT21 critical errors, {lang}", own)
             found += own
         show_auc("WMT21 critical errors", found)
@@ -131,11 +131,11 @@ def show_share(name, found, counts=lambda flag: flag.serious):
 
 
 def show_auc(name, found):
-    """The chance that a faulty item has a higher risk than a sound one."""
+    """The chance that a faulty item has a higher risk than a correct one."""
     faulty = [one.risk for one in found if one.case.label]
-    sound = [one.risk for one in found if not one.case.label]
-    auc = mannwhitneyu(faulty, sound).statistic / len(faulty) / len(sound)
-    print(f"| {name}, AUC of risk | {len(faulty)} and {len(sound)} | {auc:.3f} | |", flush=True)
+    correct = [one.risk for one in found if not one.case.label]
+    auc = mannwhitneyu(faulty, correct).statistic / len(faulty) / len(correct)
+    print(f"| {name}, AUC of risk | {len(faulty)} and {len(correct)} | {auc:.3f} | |", flush=True)
 
 
 def run_qa(folder, encoder, cases, lang):

@@ -103,7 +103,7 @@ def _before_any_command(
 
     The workspace is the current folder. Start with 'mmmlu demo'.
     """
-    context.default_map = read_settings(Path("mmmlu.toml"), context)
+    context.default_map = _read_settings(Path("mmmlu.toml"), context)
 
 
 class _NoticeHandler(logging.Handler):
@@ -129,7 +129,7 @@ def _show_notices() -> None:
     log.propagate = False
 
 
-def read_settings(path: Path, context: typer.Context) -> dict[str, dict[str, str]]:
+def _read_settings(path: Path, context: typer.Context) -> dict[str, dict[str, str]]:
     """Each command's defaults, by parameter name."""
     if not path.is_file():
         return {}

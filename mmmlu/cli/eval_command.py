@@ -228,7 +228,7 @@ def run(
     if not isinstance(result, Run):
         (print_json if as_json else _print_preview)(result)
         return
-    show_report([result.folder], as_json=as_json, details=details)
+    show_report(result.folder, as_json=as_json, details=details)
     if failed := result.manifest.failed_requests:
         raise MmmluError(
             f"{failed:,} of the requests failed, and their items are left out. "

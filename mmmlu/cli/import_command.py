@@ -1,3 +1,5 @@
+"""`mmmlu import`: bring in a delivery, and list what was repaired or held back."""
+
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Literal
 

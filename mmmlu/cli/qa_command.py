@@ -1,3 +1,5 @@
+"""`mmmlu qa`: check translations, and print what was flagged."""
+
 import csv
 import io
 from collections.abc import Mapping
@@ -104,7 +106,7 @@ def run(
     if as_json:
         print_json(result)
     else:
-        show_checked(exam, result)
+        _show_checked(exam, result)
     if strict and any(map(_has_problems, result.languages.values())):
         raise typer.Exit(1)
 
@@ -132,7 +134,7 @@ def _show_plan(result: "QaResult") -> None:
     _say("This was a dry run: nothing was asked or stored.")
 
 
-def show_checked(exam: "mmmlu.Exam", result: "QaResult") -> None:
+def _show_checked(exam: "mmmlu.Exam", result: "QaResult") -> None:
     for number, (tag, found) in enumerate(result.languages.items()):
         if number:
             _say("")

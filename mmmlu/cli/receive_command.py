@@ -1,3 +1,5 @@
+"""`mmmlu receive`: take back a file from a reviewer, and list what it changed."""
+
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path

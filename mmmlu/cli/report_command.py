@@ -66,9 +66,9 @@ def run(
         log.info("%s", report.verdict)
 
 
-def show_report(runs: Sequence[Path], *, as_json: bool, details: bool) -> None:
-    """Build, write and print the report that another command ends with."""
-    _show(mmmlu.report(runs), as_json, details)
+def show_report(run: Path, *, as_json: bool, details: bool) -> None:
+    """Build, write and print the report that `eval` ends with."""
+    _show(mmmlu.report(run), as_json, details)
 
 
 def _show(report: "ReportResult", as_json: bool, details: bool) -> None:

@@ -1,3 +1,5 @@
+"""`mmmlu review`: serve the review page until Ctrl+C."""
+
 import json
 from contextlib import suppress
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`mmmlu send`: write items to a file for a reviewer."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`mmmlu status`: what each language has, and what to run next."""
+
 from collections.abc import Mapping
 from dataclasses import astuple
 from functools import wraps

@@ -1,4 +1,4 @@
-"""`mmmlu translate`."""
+"""`mmmlu translate`: machine-translate the exam, or redo what is flagged."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,7 +60,7 @@ def run(
     elif flagged:
         _print_redone(exam, result)
     else:
-        show_translated(exam, result)
+        _print_translated(exam, result)
     languages = result.languages.values()
     unanswered = any(not failure.rejected for found in languages for failure in found.failures)
     faulty = any(found.failed or found.flagged for found in languages)
@@ -68,7 +68,7 @@ def run(
         raise typer.Exit(1)
 
 
-def show_translated(exam: "mmmlu.Exam", result: "TranslateResult") -> None:
+def _print_translated(exam: "mmmlu.Exam", result: "TranslateResult") -> None:
     rows = [
         [tag, found.translated, found.reused, found.failed, found.replaced, len(found.flagged)]
         for tag, found in result.languages.items()

@@ -17,9 +17,7 @@ from mmmlu.store.machine import MachineRecord, machine_by_id
 from mmmlu.translating.results import FailedItem, TranslatedLanguage, count_words
 from mmmlu.translator.drafts import FieldDraft, ItemDraft, draft_from_english, requests_of
 from mmmlu.translator.driver import Translator
-from mmmlu.translator.profile import (
-    TranslatorProfile,
-)
+from mmmlu.translator.profile import TranslatorProfile
 from mmmlu.translator.requests import Translated
 
 _RECIPES_IN_A_CHUNK = 5000

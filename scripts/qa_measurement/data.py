@@ -31,7 +31,7 @@ MERGED_OPTIONS = {
 class Case:
     """`key` decides the half and the order. `back` is a back-translation made elsewhere.
 
-    `label` is 0 for a sound translation, where the data says.
+    `label` is 0 for a correct translation, where the data says.
     """
 
     key: str
