@@ -19,6 +19,7 @@ from mmmlu.languages import ENGLISH, find_language, language_name
 from mmmlu.package_data import read_toml
 from mmmlu.store.exam import Exam
 from mmmlu.store.files import Format
+from mmmlu.text.markdown import escape_markdown
 from mmmlu.version import __version__
 
 README = "README.md"
@@ -161,7 +162,7 @@ def render_card(folder: Path, exam: Exam, new: Mapping[Path, CardFacts]) -> byte
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"cell": _table_cell, "n": "{:,}".format, "listed": _listed}
+    environment.filters |= {"cell": escape_markdown, "n": "{:,}".format, "listed": _listed}
     card = environment.get_template("card.md.jinja").render(
         title=" and ".join(each["title"] for each in exams),
         exams=exams,
@@ -213,8 +214,5 @@ def _licence_ids(
 
 
 def _listed(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{_table_cell(name)} ({count:,})" for name, count in counts.items()) or "none"
-
-
-def _table_cell(text: str) -> str:
-    return "".join(f"\\{c}" if c in "\\|<>[]`*" else c for c in " ".join(text.split()))
+    named = (f"{escape_markdown(name)} ({count:,})" for name, count in counts.items())
+    return ", ".join(named) or "none"

@@ -19,6 +19,7 @@ from mmmlu.reporting.tables import (
     ReportRow,
     ReportSection,
     ReportTable,
+    accuracy_interval,
     language_label,
     points,
     with_interval,
@@ -142,7 +143,7 @@ def _interval_panel(table: ReportTable, rows: Sequence[ReportRow], axis: PlotAxi
     right = left + _TRACK + _width("+100.0 [+100.0, +100.0]")
     for y, row in zip(count(top + _ROW // 2, _ROW), rows):
         if (plot := row.plot) and not isnan(plot.value):
-            limits = f"{points(plot.value)} [{points(plot.low)}, {points(plot.high)}]"
+            limits = f"{points(plot.value)} {accuracy_interval(plot)}"
             figure = limits if axis.is_accuracy else with_interval(plot)
             weight = "bold" if axis.tone(plot) in ("loss", "gain") else "normal"
             elements += _interval(plot, axis, left, y)
@@ -170,10 +171,9 @@ def _interval_key(table: ReportTable, axis: PlotAxis) -> str:
         f"{table.figure_columns[0]} in points, with its 95% interval. "
         "A filled dot is significant at 5%, and a hollow one is not."
     )
-    plots = [row.plot for row in table.rows if row.plot and not isnan(row.plot.value)]
-    if any(not plot.significant and plot.low * plot.high > 0 for plot in plots):
+    if any(not plot.significant and plot.low * plot.high > 0 for plot in table.plots):
         key += " The test is stricter than the interval."
-    if not all(axis.holds(plot.low, plot.high) for plot in plots):
+    if not all(axis.holds(plot.low, plot.high) for plot in table.plots):
         key += " A dashed interval runs off the axis."
     return key
 

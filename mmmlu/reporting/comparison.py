@@ -68,6 +68,10 @@ class TranslationCost(Difference):
     human_run: str
     differs: Mismatches
 
+    @property
+    def runs(self) -> tuple[str, str]:
+        return self.machine_run, self.human_run
+
 
 @dataclass(frozen=True)
 class ReviewEffect(Difference):
@@ -76,6 +80,10 @@ class ReviewEffect(Difference):
     after: str
     before: str
     differs: Mismatches
+
+    @property
+    def runs(self) -> tuple[str, str]:
+        return self.after, self.before
 
 
 @dataclass(frozen=True)

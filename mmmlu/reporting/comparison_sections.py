@@ -3,7 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from mmmlu.reporting.comparison import Comparison, ReviewEffect, RunDifference, TranslationCost
+from mmmlu.reporting.comparison import (
+    Comparison,
+    LanguageComparison,
+    ReviewEffect,
+    RunDifference,
+    TranslationCost,
+)
 from mmmlu.reporting.result import ReportResult
 from mmmlu.reporting.scores import Score
 from mmmlu.reporting.tables import (
@@ -160,42 +166,38 @@ def _pairs_section(report: ReportResult) -> ReportSection:
     return ReportSection("pairs", "Paired differences", text, [table])
 
 
-def _two_texts_row(
-    lang: str, labels: Sequence[str], sides: tuple[str, str], found: TranslationCost | ReviewEffect
-) -> ReportRow:
-    names = {
-        "Language": language_label(lang),
-        "Runs": " − ".join(labels),
-        "Also differs": ", ".join(found.differs),
-    }
-    return ReportRow(names, difference_cells(found, "Difference", sides), found)
-
-
 def _cost_section(report: ReportResult) -> ReportSection:
-    labels, sides = report.labels, ("Machine", "Human")
-    rows = [
-        _two_texts_row(lang, (labels[cost.machine_run], labels[cost.human_run]), sides, cost)
-        for lang, compared in report.comparison.items()
-        for cost in compared.translation_cost
-    ]
     text = (
         "Machine minus human translation, for the same model on the items that have both, without "
         "those that a reviewer edited. This is the direct measure of what machine translation "
         "costs, in points."
     )
-    title = "Human against machine translation"
-    return ReportSection("translation-cost", title, text, [ReportTable(rows)])
+    table = _two_texts_table(report, ("Machine", "Human"), lambda each: each.translation_cost)
+    return ReportSection("translation-cost", "Human against machine translation", text, [table])
 
 
 def _review_section(report: ReportResult) -> ReportSection:
-    labels, sides = report.labels, ("After", "Before")
-    rows = [
-        _two_texts_row(lang, (labels[effect.after], labels[effect.before]), sides, effect)
-        for lang, compared in report.comparison.items()
-        for effect in compared.review_effect
-    ]
     text = (
         "After minus before, for the same model on the items that reviewers edited. They chose "
         "those items, so this figure does not hold for the rest of the translation."
     )
-    return ReportSection("review-effect", "What review changed", text, [ReportTable(rows)])
+    table = _two_texts_table(report, ("After", "Before"), lambda each: each.review_effect)
+    return ReportSection("review-effect", "What review changed", text, [table])
+
+
+def _two_texts_table(
+    report: ReportResult,
+    sides: tuple[str, str],
+    differences: Callable[[LanguageComparison], Sequence[TranslationCost | ReviewEffect]],
+) -> ReportTable:
+    """A row for each difference between two texts of one language, for the same model."""
+    rows = []
+    for lang, compared in report.comparison.items():
+        for found in differences(compared):
+            names = {
+                "Language": language_label(lang),
+                "Runs": " − ".join(report.labels[name] for name in found.runs),
+                "Also differs": ", ".join(found.differs),
+            }
+            rows.append(ReportRow(names, difference_cells(found, "Difference", sides), found))
+    return ReportTable(rows)

@@ -12,6 +12,7 @@ from itertools import chain, zip_longest
 from mmmlu.flagging import flag_risk
 from mmmlu.languages import ENGLISH, is_right_to_left, language_name
 from mmmlu.reporting.scores import LoadedRun
+from mmmlu.reporting.tables import last_characters
 from mmmlu.store.runs import ItemResult
 from mmmlu.text.json_objects import json_lines
 
@@ -132,7 +133,7 @@ def _text_and_answer(run: LoadedRun, lang: str, result: ItemResult) -> dict[str,
     }
     if result.predicted or not (reply := result.response):
         return side
-    return side | {"reply": f"…{reply[-_REPLY_END:]}" if len(reply) > _REPLY_END else reply}
+    return side | {"reply": last_characters(reply, _REPLY_END)}
 
 
 def _script_json(value: object) -> str:

@@ -88,6 +88,9 @@ class LanguageReport(Score):
     error_rate: ErrorRate | None = None
 
 
+LanguageReports = Mapping[str, LanguageReport]
+
+
 def report_languages(run: LoadedRun, labels: ItemLabels) -> dict[str, LanguageReport]:
     slices, robustness = score_slices(run, labels), check_robustness(run)
     return {lang: _language(run, lang, slices[lang], robustness[lang]) for lang in run.answers}

@@ -1,15 +1,13 @@
 """The methods paragraph: what was scored and how, in sentences that a paper can take."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from mmmlu.languages import ENGLISH, language_name
 from mmmlu.progress import counted
 from mmmlu.reporting.average import Average
-from mmmlu.reporting.language_report import LanguageReport
+from mmmlu.reporting.language_report import LanguageReports
 from mmmlu.reporting.scores import LoadedRun
 from mmmlu.store.runs import NO_READER, Manifest, Signature
-
-LanguageReports = Mapping[str, LanguageReport]
 
 _MOST_SUBJECTS_NAMED = 5
 # How the text of each origin was made, and what to call its source.

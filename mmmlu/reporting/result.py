@@ -6,7 +6,8 @@ from pathlib import Path
 from mmmlu.reporting.average import Average
 from mmmlu.reporting.comparison import AverageComparison, Comparison
 from mmmlu.reporting.gate import Gate
-from mmmlu.reporting.run_report import LanguageReports, RunReport
+from mmmlu.reporting.language_report import LanguageReports
+from mmmlu.reporting.run_report import RunReport
 
 
 @dataclass(frozen=True)

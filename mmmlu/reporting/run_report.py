@@ -13,15 +13,18 @@ from mmmlu.models.language_model import is_same_model
 from mmmlu.package_data import read_toml
 from mmmlu.progress import counted
 from mmmlu.reporting.average import Average, average, average_languages
-from mmmlu.reporting.language_report import LanguageReport, category_order, report_languages
+from mmmlu.reporting.language_report import (
+    LanguageReport,
+    LanguageReports,
+    category_order,
+    report_languages,
+)
 from mmmlu.reporting.methods import benchmark_title, listed, methods
 from mmmlu.reporting.scores import LoadedRun
 from mmmlu.reporting.slices import ItemLabels
-from mmmlu.reporting.tables import points, with_interval
+from mmmlu.reporting.tables import accuracy_interval, last_characters, points, with_interval
 from mmmlu.statistics import ALPHA, mcnemar_p
 from mmmlu.store.runs import ItemResult, Signature
-
-LanguageReports = Mapping[str, LanguageReport]
 
 _LOW_LETTER_MASS = 0.5
 _STRONG_LETTER_BIAS = 0.4
@@ -153,7 +156,7 @@ def _headline(run: RunReport) -> Iterator[str]:
     if not (main and main.n):
         return
     tags = run.average.languages if run.average else (ENGLISH,)
-    accuracy = f"{points(main.accuracy)}% [{points(main.low)}, {points(main.high)}]"
+    accuracy = f"{points(main.accuracy)}% {accuracy_interval(main)}"
     if len(tags) > 1:
         yield f"Average accuracy is {accuracy} over {len(tags)} languages ({', '.join(tags)})."
     else:
@@ -316,9 +319,7 @@ def _unread(result: ItemResult) -> str:
 
 def _end_of(reply: str) -> str:
     """A reply's last words, where its answer would be, quoted on one line."""
-    text = " ".join(reply.split())
-    end = f"…{text[-_REPLY_END:]}" if len(text) > _REPLY_END else text
-    return json.dumps(end, ensure_ascii=False)
+    return json.dumps(last_characters(" ".join(reply.split()), _REPLY_END), ensure_ascii=False)
 
 
 def _letter_warnings(languages: LanguageReports) -> Iterator[str]:

@@ -47,8 +47,7 @@ class PlotAxis:
 
 def plot_axis(table: ReportTable) -> PlotAxis | None:
     """Accuracies span 0 to 100. Differences span their intervals and zero, in round steps."""
-    plots = [row.plot for row in table.rows if row.plot and not isnan(row.plot.value)]
-    if not plots:
+    if not (plots := table.plots):
         return None
     if table.marks:
         return PlotAxis(range(0, 101, 25), is_accuracy=True)

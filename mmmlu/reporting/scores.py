@@ -104,7 +104,7 @@ class LoadedRun:
 
 
 def load_run(name: str, folder: Path) -> LoadedRun:
-    run = _as_of_today(open_run(folder))
+    run = _upgraded(open_run(folder))
     if not run.manifest.languages:
         raise file_error(folder, f"has no languages. {REBUILD}")
     languages = sorted(run.manifest.languages, key=lambda lang: lang != ENGLISH)
@@ -132,7 +132,7 @@ def _shortened(result: ItemResult) -> ItemResult:
     return replace(result, id=sys.intern(result.id), response=response, samples=None)
 
 
-def _as_of_today(run: Run) -> Run:
+def _upgraded(run: Run) -> Run:
     """Move two facts to their fields from where the first release kept them."""
     manifest, signature = run.manifest, run.manifest.signature
     if "://" in signature.model_revision:

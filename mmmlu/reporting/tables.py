@@ -83,6 +83,11 @@ class ReportTable:
     def columns(self) -> list[str]:
         return self.name_columns + self.figure_columns
 
+    @property
+    def plots(self) -> list[Estimate]:
+        """The rows' plots that have a value."""
+        return [row.plot for row in self.rows if row.plot and not isnan(row.plot.value)]
+
     def text_rows(self) -> list[list[str]]:
         return [
             [row.names[column] for column in self.name_columns]
@@ -159,11 +164,10 @@ def estimate_cell(estimate: Estimate | None) -> ReportCell:
 
 
 def accuracy_cells(score: Score, heading: str = "Accuracy") -> dict[str, ReportCell]:
-    limits = ReportCell(f"[{points(score.low)}, {points(score.high)}]", score.low)
     return {
         "Items": count_cell(score.n),
         heading: points_cell(score.accuracy),
-        "95% interval": limits if score.n else EMPTY,
+        "95% interval": ReportCell(accuracy_interval(score), score.low) if score.n else EMPTY,
     }
 
 
@@ -219,6 +223,10 @@ def _interval(estimate: Estimate) -> str:
     return f"[{signed(estimate.low)}, {signed(estimate.high)}]"
 
 
+def accuracy_interval(accuracy: Score | Estimate) -> str:
+    return f"[{points(accuracy.low)}, {points(accuracy.high)}]"
+
+
 def p_text(p: float) -> str:
     """A p-value, never rounded to zero, nor from a significant one up to the threshold."""
     if p < 0.001:
@@ -232,6 +240,10 @@ def average_label(languages: Sequence[str]) -> str:
 
 def language_label(lang: str) -> str:
     return f"{language_name(lang)} ({lang})"
+
+
+def last_characters(text: str, count: int) -> str:
+    return f"…{text[-count:]}" if len(text) > count else text
 
 
 def setting_text(setting: object) -> str:

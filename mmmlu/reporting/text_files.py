@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from math import isfinite, isnan
@@ -18,6 +17,7 @@ from mmmlu.reporting.run_report import RunReport
 from mmmlu.reporting.run_sections import run_sections, summary_section
 from mmmlu.reporting.scores import Difference, Gap, Score
 from mmmlu.reporting.tables import ReportCell, ReportSection, ReportTable
+from mmmlu.text.markdown import escape_markdown
 
 # JSON
 
@@ -139,9 +139,9 @@ def _difference_rows(report: ReportResult) -> Iterator[dict[str, object]]:
         yield row(lang, "runs", pair.run, pair.against, pair) | {"p_adjusted": pair.p_adjusted}
     for lang, compared in report.comparison.items():
         for cost in compared.translation_cost:
-            yield row(lang, "translation_cost", cost.machine_run, cost.human_run, cost)
+            yield row(lang, "translation_cost", *cost.runs, cost)
         for effect in compared.review_effect:
-            yield row(lang, "review_effect", effect.after, effect.before, effect)
+            yield row(lang, "review_effect", *effect.runs, effect)
 
 
 def _all_scores(language: LanguageReport) -> Iterator[tuple[str, str, Score]]:
@@ -170,17 +170,16 @@ def _csv_cell(value: object) -> object:
 
 # Markdown
 
-# An underscore inside a word and a bracket that opens no link are plain text already.
-_MARKUP = re.compile(r"[\\`*|~$&]|<(?!\d)|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
-
 
 def render_markdown(report: ReportResult) -> str:
     runs = report.runs
     blocks = []
     if len(runs) > 1:
-        blocks.append(f"# {_escape(report.title)}")
-        blocks += [_escape(text) for text in (" · ".join(report.settings), report.verdict) if text]
-        blocks += [f"> **Warning:** {_escape(warning)}" for warning in report.warnings]
+        blocks.append(f"# {escape_markdown(report.title)}")
+        blocks += [
+            escape_markdown(text) for text in (" · ".join(report.settings), report.verdict) if text
+        ]
+        blocks += [f"> **Warning:** {escape_markdown(warning)}" for warning in report.warnings]
         blocks += _markdown_sections(comparison_sections(report))
     for run in runs:
         blocks += _markdown_run(run)
@@ -188,22 +187,22 @@ def render_markdown(report: ReportResult) -> str:
 
 
 def _markdown_run(run: RunReport) -> Iterator[str]:
-    yield f"# {_escape(run.title)}"
-    yield _escape(" · ".join([f"Run {run.label}", *run.settings]))
-    yield _escape(run.headline)
-    yield from (f"> **Warning:** {_escape(warning)}" for warning in run.warnings)
+    yield f"# {escape_markdown(run.title)}"
+    yield escape_markdown(" · ".join([f"Run {run.label}", *run.settings]))
+    yield escape_markdown(run.headline)
+    yield from (f"> **Warning:** {escape_markdown(warning)}" for warning in run.warnings)
     yield from (_markdown_table(table) for table in summary_section(run).tables)
     yield "A bold difference is significant at 5%."
     yield from _markdown_sections(run_sections(run))
     yield "## Methods"
-    yield from map(_escape, (run.methods, *run.notes))
-    yield "\n".join(f"    {_one_line(found.signature)}" for found in run.languages.values())
+    yield from map(escape_markdown, (run.methods, *run.notes))
+    yield "\n".join(f"    {' '.join(each.signature.split())}" for each in run.languages.values())
 
 
 def _markdown_sections(sections: Sequence[ReportSection]) -> Iterator[str]:
     for section in sections:
         yield f"## {section.title}"
-        yield _escape(section.text)
+        yield escape_markdown(section.text)
         for table in section.tables:
             if table.title:
                 yield f"### {table.title}"
@@ -212,22 +211,14 @@ def _markdown_sections(sections: Sequence[ReportSection]) -> Iterator[str]:
 
 def _markdown_table(table: ReportTable) -> str:
     lines = [
-        [_escape(column) for column in table.columns],
+        [escape_markdown(column) for column in table.columns],
         [":--"] * len(table.name_columns) + ["--:"] * len(table.figure_columns),
     ]
     for row in table.rows:
-        names = [_escape(row.names[column]) for column in table.name_columns]
+        names = [escape_markdown(row.names[column]) for column in table.name_columns]
         lines.append(names + [_markdown_cell(row.figures[c]) for c in table.figure_columns])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _markdown_cell(cell: ReportCell) -> str:
-    return f"**{_escape(cell.text)}**" if cell.significant else _escape(cell.text)
-
-
-def _escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _one_line(text))
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+    return f"**{escape_markdown(cell.text)}**" if cell.significant else escape_markdown(cell.text)
