@@ -1,6 +1,6 @@
 """Draw a random sample for review, and estimate from its verdicts how many faults are left.
 
-docs/reviewing.md gives the method.
+docs/methods.md gives the method.
 """
 
 import heapq
