@@ -25,6 +25,7 @@ from mmmlu.formats.sources import (
     named_split,
     open_source,
 )
+from mmmlu.formats.tables import read_tables
 from mmmlu.hashing import digest
 from mmmlu.items import LETTERS, SPLITS, Item, Split
 from mmmlu.package_data import DATA, read_toml, user_cache
@@ -150,6 +151,11 @@ def default_source(name: str) -> str:
 
 def load_benchmark(name: str, source: str) -> Benchmark:
     """Read an exam from a path or `hf:NAME`."""
+    return read_benchmark(name, source, exam_paths(source))
+
+
+def exam_paths(source: str) -> list[Path]:
+    """The files that hold an exam's items, after any download."""
     is_on_hub = source.startswith(HUB_PREFIX)
     path = _hub_copy(source.removeprefix(HUB_PREFIX)) if is_on_hub else Path(source)
     if not path.exists():
@@ -158,7 +164,12 @@ def load_benchmark(name: str, source: str) -> Benchmark:
         )
     # The hub's layout holds each item twice: under its subject, and under all/.
     files = open_source(path / "all" if (path / "all").is_dir() else path)
-    tables = list(files.tables(_exam_files(files) if path.is_dir() else None))
+    names = _exam_files(files) if path.is_dir() else files.names
+    return [files.fetch(names) / name for name in names]
+
+
+def read_benchmark(name: str, source: str, paths: Iterable[Path]) -> Benchmark:
+    tables = [table for path in paths for table in read_tables(path)]
     rows = read_questions(tables, name_unread=True)
     if not rows:
         raise file_error(source, "holds no questions. Check the path given to --source.")

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from mmmlu.checks.judged import judge_flags
@@ -14,13 +13,14 @@ from mmmlu.checks.thresholds import load_encoder_thresholds, load_thresholds
 from mmmlu.checks.verdict import distinct, run_checks
 from mmmlu.flags import Flag, Span
 from mmmlu.glossary import load_glossary
-from mmmlu.hashing import digest, file_digest
+from mmmlu.hashing import digest
 from mmmlu.items import ItemText
+from mmmlu.package_data import code_digest
 from mmmlu.store.cache import load_or_compute
 from mmmlu.store.entries import Entry, Translation
 from mmmlu.store.exam import Exam
 from mmmlu.store.judgements import Judgement, JudgementStore
-from mmmlu.store.qa import QaStore, Scores
+from mmmlu.store.qa import SCORES, QaStore, Scores
 
 CRITICAL_RISK = 0.9
 """The least risk of an item with a critical flag."""
@@ -73,34 +73,32 @@ class Flagger:
         the fields that it left alone.
         With `without_key` they are the same whatever the key, so a translator may be told them.
         """
-        pair = self._pair(entry)
-        if pair and without_key:
-            pair = replace(pair, answer=None)
-        return self._open_flags(entry, run_checks(pair) if pair else [])
+        return self._open_flags(entry, self._check(entry, without_key=without_key))
 
     def flags_by_id(self, entries: Sequence[Entry]) -> dict[str, list[Flag]]:
         """`flags` for many entries at once, through a cache."""
         if len(entries) < _FEWEST_TO_CACHE:
             return {entry.item.id: self.flags(entry) for entry in entries}
-        pairs = {entry.item.id: pair for entry in entries if (pair := self._pair(entry))}
-        keys = {item_id: self._cache_key(pair) for item_id, pair in pairs.items()}
+        keys = list(map(self._cache_key, entries))
         by_key = load_or_compute(
             self._cache,
-            {keys[item_id]: pair for item_id, pair in pairs.items()},
-            lambda chunk: map(run_checks, chunk),
+            dict(zip(keys, entries, strict=True)),
+            lambda chunk: map(self._check, chunk),
             chunk_size=_CHUNK_ITEMS,
             label=f"Checking {self.lang}",
             to_json=lambda flags: [asdict(flag) for flag in flags],
             from_json=lambda rows: [_flag(**row) for row in rows],
             ignore_disk_errors=True,
         )
-        found = {item_id: by_key[key] for item_id, key in keys.items()}
-        return {e.item.id: self._open_flags(e, found.get(e.item.id, [])) for e in entries}
+        return {
+            entry.item.id: self._open_flags(entry, by_key[key])
+            for entry, key in zip(entries, keys, strict=True)
+        }
 
     def are_cached(self, entries: Sequence[Entry]) -> bool:
         """Whether `flags_by_id` will be quick, judging by a few of the entries."""
         some = entries[:: max(1, len(entries) // _FEWEST_TO_CACHE)]
-        keys = {self._cache_key(pair) for entry in some if (pair := self._pair(entry))}
+        keys = set(map(self._cache_key, some))
         with suppress(OSError):
             return bool(self._cache and len(self._cache.load(keys)) >= _MOST * len(keys))
         return False
@@ -109,7 +107,7 @@ class Flagger:
         """`flag_risk`, with a judge's risk as the doubt, or else the worst-matched words."""
         if judgement := self.judgement(entry):
             return flag_risk(flags, judgement.risk / 100)
-        pair = self._pair(entry)
+        pair = self._pair(entry) if self._model_scores(entry) else None
         return flag_risk(flags, word_mismatch(pair) if pair else 0)
 
     def worst_words(self, entry: Entry, field: str) -> list[Span]:
@@ -147,10 +145,18 @@ class Flagger:
             return False
         return bool(self._judgements.failures(entry.item, entry.current.text))
 
+    def _check(self, entry: Entry, *, without_key: bool = False) -> list[Flag]:
+        pair = self._pair(entry)
+        if pair and without_key:
+            pair = replace(pair, answer=None)
+        return run_checks(pair) if pair else []
+
     def _open_flags(self, entry: Entry, found: list[Flag]) -> list[Flag]:
         """Add a judge's flags and the stored ones that no check decides, less those dismissed."""
         if entry.current is None:
             return []
+        if not (entry.events or entry.current.flags or self._judgements.history(entry.item)):
+            return distinct(found) if found else []
         own = [*found, *_stored_flags(entry.current)]
         kept = [
             flag
@@ -182,18 +188,23 @@ class Flagger:
     def _pair(self, entry: Entry) -> Pair | None:
         if entry.current is None:
             return None
-        item, fields = entry.item, entry.current.text.fields
-        scores = None if self._rules_only else self.scores(entry)
+        item, fields, scores = entry.item, entry.current.text.fields, self._model_scores(entry)
         return Pair(item.text.fields, fields, self.config, item.subject, item.answer, scores)
 
-    def _cache_key(self, pair: Pair) -> str:
-        texts = pair.english, pair.text
-        return digest(self._rules, pair.subject, pair.answer, texts, repr(pair.scores))
+    def _model_scores(self, entry: Entry) -> Scores | None:
+        """The scores that the checks read, if any model has given one."""
+        scores = None if self._rules_only else self.scores(entry)
+        return scores if scores and (scores.similarity or scores.round_trip) else None
+
+    def _cache_key(self, entry: Entry) -> str:
+        item, scores = entry.item, self._model_scores(entry)
+        texts = item.text.exact_hash, entry.current and entry.current.text.exact_hash
+        measured = SCORES.line(scores).decode() if scores else ""
+        return digest(self._rules, item.subject, item.answer, texts, measured)
 
     @cached_property
     def _rules(self) -> str:
         """A hash of all that decides the flags, apart from the item itself."""
-        files = (file for pattern in _RULE_FILES for file in Path(__file__).parent.glob(pattern))
         config = self.config
         settings = (
             config.thresholds,
@@ -201,7 +212,7 @@ class Flagger:
             config.norms,
             config.glossary.entries,
         )
-        return digest(self.lang, sorted(map(file_digest, files)), repr(settings))
+        return digest(self.lang, code_digest(*_RULE_FILES), repr(settings))
 
 
 def flag_risk(flags: Sequence[Flag], doubt: float = 0) -> float:

@@ -7,18 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import httpx2
-from huggingface_hub import HfApi, constants, snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
-from huggingface_hub.hf_api import DatasetInfo, ModelInfo
+# Each name in it loads its module on first use, so a command that needs no model stays quick.
+import huggingface_hub as hf
 
 from mmmlu.errors import MmmluError, UsageError, file_error
 from mmmlu.hashing import digest, file_digest
 from mmmlu.model_paths import ADAPTER_CONFIG, CONFIG_FILES, gguf_error, model_advice, model_folder
 from mmmlu.package_data import user_cache
 from mmmlu.progress import log
+
+if TYPE_CHECKING:
+    from huggingface_hub.hf_api import DatasetInfo, ModelInfo
 
 _TIMEOUT_SECONDS = 6
 _WEIGHT_SUFFIXES = (".safetensors", ".bin")
@@ -89,11 +90,11 @@ def _locate(name: str, flag: str, revision: str | None, weights: bool) -> ModelF
     settings = [file for file in _file_sizes(info) if file.endswith(_SETTINGS_SUFFIXES)]
     with _hub_errors(f"the model {name}", model_advice(flag)):
         # Weights come last, so that their presence shows a complete download.
-        snapshot = snapshot_download(name, revision=revision, allow_patterns=settings)
+        snapshot = hf.snapshot_download(name, revision=revision, allow_patterns=settings)
         if weights:
             require_disk(name, download=_missing_bytes(info, Path(snapshot)))
             log.info("Downloading %s (%s).", name, download_size(info))
-            snapshot_download(name, revision=revision, allow_patterns=_weight_files(info))
+            hf.snapshot_download(name, revision=revision, allow_patterns=_weight_files(info))
     return ModelFiles(name, Path(snapshot), Path(snapshot).name)
 
 
@@ -110,7 +111,7 @@ def require_disk(name: str, *, download: int, converted: int = 0) -> None:
     """Stop unless a model's download and its converted copy fit, which may be on one disk."""
     needed: Counter[int] = Counter()
     for folder, size, variable in (
-        (Path(constants.HF_HUB_CACHE), download, "HF_HOME"),
+        (Path(hf.constants.HF_HUB_CACHE), download, "HF_HOME"),
         (user_cache(), converted, "MMMLU_CACHE"),
     ):
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -139,22 +140,22 @@ def read_json(path: Path) -> dict[str, Any]:
     return settings
 
 
-def model_info(name: str, *, flag: str = "--model", revision: str | None = None) -> ModelInfo:
+def model_info(name: str, *, flag: str = "--model", revision: str | None = None) -> "ModelInfo":
     with _hub_errors(f"the model {name}", model_advice(flag)):
-        return HfApi().model_info(
+        return hf.HfApi().model_info(
             name, revision=_own(revision), files_metadata=True, timeout=_TIMEOUT_SECONDS
         )
 
 
-def download_size(info: ModelInfo) -> str:
+def download_size(info: "ModelInfo") -> str:
     total = _total_bytes(info)
     return gigabytes(total) if total else "size not stated"
 
 
-def dataset_info(name: str, *, advice: str, revision: str | None = None) -> DatasetInfo:
+def dataset_info(name: str, *, advice: str, revision: str | None = None) -> "DatasetInfo":
     """Look a data set up. Call it before `datasets`, which retries a dead hub for minutes."""
     with _hub_errors(f"the data set {name}", advice):
-        return HfApi().dataset_info(name, revision=revision, timeout=_TIMEOUT_SECONDS)
+        return hf.HfApi().dataset_info(name, revision=revision, timeout=_TIMEOUT_SECONDS)
 
 
 def dataset_files(
@@ -164,13 +165,18 @@ def dataset_files(
     commit = dataset_info(name, advice=advice, revision=revision).sha
     with _hub_errors(f"the data set {name}", advice):
         return Path(
-            snapshot_download(name, repo_type="dataset", revision=commit, allow_patterns=patterns)
+            hf.snapshot_download(
+                name, repo_type="dataset", revision=commit, allow_patterns=patterns
+            )
         )
 
 
 @contextmanager
 def _hub_errors(what: str, advice: str) -> Iterator[None]:
     """Turn the hub's errors into ours, each with a next step."""
+    import httpx2
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
+
     try:
         yield
     except HFValidationError as error:
@@ -186,7 +192,7 @@ def _hub_errors(what: str, advice: str) -> Iterator[None]:
         raise MmmluError(f"Cannot get {what}: the hub cannot be reached. {advice}") from error
 
 
-def _file_sizes(info: ModelInfo) -> dict[str, int]:
+def _file_sizes(info: "ModelInfo") -> dict[str, int]:
     """Top-level files, and a sentence encoder's last layers; other folders hold exports."""
     return {
         file.rfilename: file.size or 0
@@ -195,7 +201,7 @@ def _file_sizes(info: ModelInfo) -> dict[str, int]:
     }
 
 
-def _weight_files(info: ModelInfo) -> list[str]:
+def _weight_files(info: "ModelInfo") -> list[str]:
     return _choose_weights(list(_file_sizes(info)))
 
 
@@ -209,21 +215,23 @@ def _choose_weights(files: list[str]) -> list[str]:
     return chosen
 
 
-def _total_bytes(info: ModelInfo) -> int:
+def _total_bytes(info: "ModelInfo") -> int:
     sizes = _file_sizes(info)
     return sum(sizes[file] for file in _weight_files(info))
 
 
-def _missing_bytes(info: ModelInfo, snapshot: Path) -> int:
+def _missing_bytes(info: "ModelInfo", snapshot: Path) -> int:
     sizes = _file_sizes(info)
     return sum(sizes[file] for file in _weight_files(info) if not (snapshot / file).exists())
 
 
 def cached_snapshot(name: str, revision: str | None, weights: bool) -> Path | None:
     """The folder of a model or an adapter that is already downloaded in full, if it is."""
+    from huggingface_hub.errors import HFValidationError
+
     with suppress(HFValidationError):
         for file in CONFIG_FILES:
-            config = try_to_load_from_cache(name, file, revision=_own(revision))
+            config = hf.try_to_load_from_cache(name, file, revision=_own(revision))
             if isinstance(config, str):
                 folder = Path(config).parent
                 # An adapter needs no tokenizer, so only its weights show that it is complete.

@@ -30,13 +30,14 @@ class ItemText:
         It ignores line endings and Unicode composition, which editors change unasked.
         """
         texts = (self.question, *self.choices)
-        return digest(*(unicodedata.normalize("NFC", t.replace("\r\n", "\n")) for t in texts))
+        plain = tuple(unicodedata.normalize("NFC", text.replace("\r\n", "\n")) for text in texts)
+        return self.exact_hash if plain == texts else digest(*plain)
 
     def is_same(self, other: "ItemText") -> bool:
         """Whether both have one `hash`. Equal texts are not hashed."""
         return self == other or self.hash == other.hash
 
-    @property
+    @cached_property
     def exact_hash(self) -> str:
         """Differs whenever a model would read other characters. For most texts it is `hash`."""
         return digest(self.question, *self.choices)

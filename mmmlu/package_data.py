@@ -6,12 +6,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from mmmlu.hashing import digest, file_digest
+
 DATA = Path(__file__).parent / "data"
 
 
 @cache
 def read_toml(name: str) -> dict[str, Any]:
     return tomllib.loads((DATA / name).read_text(encoding="utf-8"))
+
+
+@cache
+def code_digest(*patterns: str) -> str:
+    """A hash of these files of the package, to key what is cached for as long as they last."""
+    files = (file for pattern in patterns for file in DATA.parent.glob(pattern))
+    return digest(sorted(map(file_digest, files)))
 
 
 def shipped(folder: str) -> Path:

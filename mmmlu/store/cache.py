@@ -29,7 +29,13 @@ class ResultCache:
             return {}
         wanted = json.dumps(list(keys))
         query = "SELECT key, value FROM results WHERE key IN (SELECT value FROM json_each(?))"
-        return self._run(lambda db: {k: json.loads(v) for k, v in db.execute(query, (wanted,))})
+
+        def read(db: sqlite3.Connection) -> dict[str, Any]:
+            found = dict(db.execute(query, (wanted,)))
+            # One call of the parser is several times quicker than one for each value.
+            return dict(zip(found, json.loads(f"[{','.join(found.values())}]"), strict=True))
+
+        return self._run(read)
 
     def save(self, values: Mapping[str, object]) -> None:
         rows = [(key, json.dumps(value)) for key, value in values.items()]
@@ -43,7 +49,7 @@ class ResultCache:
             with closing(connection) as db, db:
                 db.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value TEXT)")
                 return action(db)
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+        except (sqlite3.DatabaseError, ValueError) as error:
             code = getattr(error, "sqlite_errorname", _DAMAGED[0])
             if rebuild and code.startswith(_DAMAGED):
                 log.warning("The cache %s was damaged, and is being rebuilt.", self.path)

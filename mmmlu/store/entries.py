@@ -7,6 +7,8 @@ for a whole language.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
+from operator import itemgetter
 from typing import Literal, TypeVar
 
 from mmmlu.errors import file_error
@@ -81,6 +83,8 @@ class Entry:
     @property
     def draft(self) -> ItemText | None:
         """An unfinished translation, with empty fields. It is kept and shown, but not scored."""
+        if not self.standing:
+            return None
         drafts = [event.text for event in _latest(self.standing, "draft", "accept") if event.text]
         written = {name: text for draft in drafts for name, text in draft.fields.items() if text}
         return drafts[-1].with_fields(written) if drafts else None
@@ -126,6 +130,9 @@ def resolve(
 
     `translations` and `events` come oldest first.
     """
+    if not (events or stale):
+        ranked = _ranked(translations, text)
+        return Entry(item, ranked[-1], "unreviewed") if ranked else Entry(item, None, "missing")
     standing = standing_events(events)
     edits = [] if text == "machine" else _latest(standing, "edit")
     edited = _edited_texts(edits)
@@ -237,6 +244,7 @@ class LanguageStore:
         self._ranked: dict[str, list[tuple[float, Translation]]] = defaultdict(list)
         self._stale_texts: dict[str, list[Translation]] = defaultdict(list)
         self._stale_events: dict[str, list[Event]] = defaultdict(list)
+        self._resolved: dict[TextKind, dict[str, Entry]] = defaultdict(dict)
         self.contested: dict[str, tuple[Delivery, Delivery]] = {}
         self._load_machine()
         self._load_deliveries()
@@ -244,14 +252,18 @@ class LanguageStore:
 
     def translations(self, item: Item) -> list[Translation]:
         """Machine and imported texts, oldest first."""
-        return [text for _, text in sorted(self._ranked.get(item.id, ()), key=lambda r: r[0])]
+        return [text for _, text in sorted(self._ranked.get(item.id, ()), key=itemgetter(0))]
 
     def has_delivery(self, item: Item) -> bool:
         return len(self._ranked.get(item.id, ())) > (item.id in self.machine)
 
     def entry(self, item: Item, text: TextKind = "current") -> Entry:
-        events = self.events.get(item.id, ())
-        return resolve(item, self.translations(item), events, self._stale(item), text)
+        resolved = self._resolved[text]
+        if not (entry := resolved.get(item.id)):
+            events = self.events.get(item.id, ())
+            entry = resolve(item, self.translations(item), events, self._stale(item), text)
+            resolved[item.id] = entry
+        return entry
 
     def entries(self, items: Iterable[Item], text: TextKind = "current") -> list[Entry]:
         """The entries of the items that have, or had, such text."""
@@ -274,11 +286,14 @@ class LanguageStore:
             self.events[item_id] = oldest_first([*self.events.get(item_id, ()), *new])
         for event in stale:
             self._stale_events[event.id].append(event)
-        return {*placed, *(event.id for event in stale)}
+        touched = {*placed, *(event.id for event in stale)}
+        for resolved, item_id in product(self._resolved.values(), touched):
+            resolved.pop(item_id, None)
+        return touched
 
     def _stale(self, item: Item) -> list[Translation]:
-        events = standing_events(self._stale_events.get(item.id, ()))
-        return [*self._stale_texts.get(item.id, ()), *_edited_texts(events)]
+        texts, events = self._stale_texts.get(item.id, []), self._stale_events.get(item.id)
+        return [*texts, *_edited_texts(standing_events(events))] if events else texts
 
     def _load_machine(self) -> None:
         placed, stale = self._place(read_machine(self.exam, self.lang))

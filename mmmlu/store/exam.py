@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from shlex import join
 
@@ -23,6 +23,7 @@ from mmmlu.languages import ENGLISH, Languages, find_language, parse_languages
 from mmmlu.package_data import user_cache
 from mmmlu.progress import log
 from mmmlu.store.cache import ResultCache
+from mmmlu.store.english import load_english
 from mmmlu.store.files import Format, write_atomically
 
 _BENCHMARK_NAME = re.compile(r"\w[\w.-]{0,79}")
@@ -113,7 +114,7 @@ class Exam:
         return Exam(self.workspace, self.benchmark)
 
     def cache(self, name: str) -> ResultCache:
-        return ResultCache(_scratch(self.workspace) / f"{name}.sqlite")
+        return _cache(self.workspace, name)
 
     def warn_once(self, message: str) -> None:
         """Warn of something stored, which one command may read several times."""
@@ -153,6 +154,10 @@ class Exam:
             "--limit": self.limit,
         }
         return [word for flag, value in chosen.items() if value for word in (flag, str(value))]
+
+
+def _cache(workspace: Path, name: str) -> ResultCache:
+    return ResultCache(_scratch(workspace) / f"{name}.sqlite")
 
 
 def _scratch(workspace: Path) -> Path:
@@ -242,9 +247,11 @@ def _load_remembered(workspace: Path, name: str, source: str | None, remember: b
         place = _portable(source, workspace)
     else:
         place = _recall(workspace, name, known) if known else default_source(name)
-    benchmark = load_benchmark(
-        name, place if place.startswith(HUB_PREFIX) else str(workspace / place)
-    )
+    found = place if place.startswith(HUB_PREFIX) else str(workspace / place)
+    if remember:
+        benchmark = load_english(name, found, partial(_cache, workspace, "english"))
+    else:
+        benchmark = load_benchmark(name, found)
     is_new = known and place not in (known.source, _own_source(workspace, name))
     if known and is_new and not _same_exam(known.sketch, benchmark):
         raise UsageError(

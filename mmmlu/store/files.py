@@ -123,15 +123,16 @@ class Format(Generic[T]):
         return json.dumps(self._stamp).encode() + b"\n"
 
     def line(self, record: T) -> bytes:
-        return self._adapter.dump_json(record, exclude_defaults=True) + b"\n"
+        return self._adapter.serializer.to_json(record, exclude_defaults=True) + b"\n"
 
     def parse(self, content: bytes, path: Path, line: int | None = None) -> T:
         try:
-            return self._adapter.validate_json(content)
+            record: T = self._adapter.validator.validate_json(content)
         except ValidationError as error:
             first = error.errors()[0]
             cause = " ".join((*map(str, first["loc"]), first["msg"]))
             raise _damaged(path, line, cause) from error
+        return record
 
     def check_header(self, content: bytes, path: Path) -> None:
         try:
@@ -151,11 +152,14 @@ class Format(Generic[T]):
             )
 
     def read_lines(self, path: Path) -> list[T]:
-        header, *lines = path.read_bytes().removeprefix(BOM_UTF8).split(b"\n")
-        self.check_header(header, path)
-        skipped = (b"", header.strip())
-        numbered = ((n, line) for n, line in enumerate(lines, 2) if line.strip() not in skipped)
-        return [self.parse(line, path, number) for number, line in numbered]
+        with path.open("rb") as lines:
+            header = lines.readline().removeprefix(BOM_UTF8).strip()
+            self.check_header(header, path)
+            return [
+                self.parse(line, path, number)
+                for number, line in enumerate(map(bytes.strip, lines), 2)
+                if line and line != header
+            ]
 
     def write_lines(self, path: Path, records: Iterable[T]) -> None:
         write_atomically(path, self.header + b"".join(map(self.line, records)))

@@ -72,7 +72,8 @@ class JudgementStore:
 
     def history(self, item: Item) -> list[Judgement]:
         """The judgements of every text that the item has had, oldest first."""
-        found = self._by_item.get((item.subject, item.text.hash), ())
+        if not (found := self._by_item.get((item.subject, item.text.hash))):
+            return []
         return sorted((one for one in found if not one.failed), key=lambda one: one.order)
 
     def failures(self, item: Item, text: ItemText) -> list[Judgement]:

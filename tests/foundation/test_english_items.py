@@ -144,3 +144,37 @@ def test_the_variable_is_for_mmlu_alone(tmp_path, monkeypatch):
     sample = mmmlu.open_exam(benchmark="sample")
     assert len(sample.items()) == 60
     assert len(set(sample.benchmark.categories.values())) == 4
+
+
+@pytest.fixture
+def large_exam(tmp_path):
+    """Large enough to be cached. One question has a combining accent, and one is empty."""
+    rows = [[f"What is item {n}? " + "Think. " * 40, *"wxyz", "B"] for n in range(800)]
+    rows[0][0], rows[1][0] = "What is a cafe\u0301?", ""
+    write_csv(tmp_path / "en" / "anatomy_test.csv", rows)
+    return lambda **options: mmmlu.open_exam(tmp_path, source=tmp_path / "en", **options).benchmark
+
+
+def test_cached_english_is_the_same_and_warns_again(large_exam, monkeypatch, caplog):
+    first = large_exam()
+    monkeypatch.setattr("mmmlu.benchmarks.read_tables", pytest.fail)
+    again = large_exam()
+    assert again == first
+    hashes = [[(i.text.hash, i.text.exact_hash) for i in each.items] for each in (first, again)]
+    assert hashes[0] == hashes[1]
+    assert len(set(hashes[1][0])) == 2
+    assert caplog.text.count("The question is empty") == 2
+
+
+def test_a_changed_key_is_read_though_the_file_keeps_its_size_and_time(large_exam, tmp_path):
+    large_exam()
+    path = tmp_path / "en" / "anatomy_test.csv"
+    stat = path.stat()
+    path.write_bytes(path.read_bytes().replace(b",B", b",C", 1))
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert large_exam().items[0].letter == "C"
+
+
+def test_a_dry_run_caches_no_english(large_exam, tmp_path):
+    large_exam(remember=False)
+    assert [path.name for path in tmp_path.iterdir()] == ["en"]

@@ -23,7 +23,8 @@ LAYERS = [
     "formats",
     "text limits hub",
     "items flags languages model_paths progress",
-    "errors garbage hashing package_data statistics version",
+    "package_data",
+    "errors garbage hashing statistics version",
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 HEAVY = {"torch", "transformers", "ctranslate2"}

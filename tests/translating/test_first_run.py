@@ -132,7 +132,7 @@ def test_too_little_room_stops_the_default_before_its_download(
     monkeypatch.setenv("MMMLU_CACHE", str(tmp_path / "cache"))
     weights = {"rfilename": "model.safetensors", "size": 11_800_000_000}
     monkeypatch.setattr(hub, "model_info", lambda *_, **__: ModelInfo(id="", siblings=[weights]))
-    monkeypatch.setattr(hub, "snapshot_download", pytest.fail)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", pytest.fail)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=disk))
     machine = SimpleNamespace(total=memory, available=memory)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
