@@ -177,4 +177,4 @@ def test_a_changed_key_is_read_though_the_file_keeps_its_size_and_time(large_exa
 
 def test_a_dry_run_caches_no_english(large_exam, tmp_path):
     large_exam(remember=False)
-    assert [path.name for path in tmp_path.iterdir()] == ["en"]
+    assert not (tmp_path / ".mmmlu").exists()
