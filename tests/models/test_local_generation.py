@@ -7,9 +7,16 @@ import torch
 from support.tiny_language_models import CHAT_TEMPLATE, tiny_model, tiny_tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig, TopPLogitsWarper
 
-from mmmlu.models.language_model import Failure, GenerateRequest, ModelSpec, Prompt, Reply
+from mmmlu.models.language_model import (
+    Failure,
+    GenerateRequest,
+    ModelSpec,
+    Prompt,
+    Reply,
+    ScoreRequest,
+)
 from mmmlu.models.load import load_model
-from mmmlu.models.local import attention, refilling
+from mmmlu.models.local import attention, linear, refilling, running
 from mmmlu.text.thinking import cut_at_stop
 
 SHOTS = "Which of these is the largest?\nA. The heart\nB. A star\nAnswer: B\n\n" * 3
@@ -72,8 +79,8 @@ def test_a_refilled_batch_writes_what_each_prompt_would_alone(
     monkeypatch.setattr(attention, "_BUFFER_STEP", 2)
     folder, requests = tiny_folder(architecture), requests_for() + requests_for(SHOTS)
     expected = greedy_replies(folder, requests)
-    for batch_size, group in ((None, 1), (4, refilling._GPU_GROUP)):
-        monkeypatch.setattr(refilling, "_CPU_GROUP", group)
+    for batch_size, group in ((None, 1), (4, running._GPU_GROUP)):
+        monkeypatch.setattr(running, "_CPU_GROUP", group)
         model = load_model(ModelSpec(str(folder), batch_size=batch_size))
         assert model.refilling_generator
         assert model.generate(requests) == expected
@@ -81,6 +88,36 @@ def test_a_refilled_batch_writes_what_each_prompt_would_alone(
 
 def test_half_precision_keeps_the_refilled_batch(tiny_folder):
     assert load_model(ModelSpec(str(tiny_folder("llama")), dtype="bfloat16")).refilling_generator
+
+
+def reordered_layers(model):
+    layers = [layer for layer in model.network.modules() if isinstance(layer, torch.nn.Linear)]
+    return {layer.weight.is_mkldnn for layer in layers}
+
+
+@pytest.mark.parametrize("most_rows", [2, 1000])
+def test_reordered_weights_write_and_score_the_same(tmp_path, monkeypatch, most_rows):
+    monkeypatch.setattr(linear, "_MOST_ROWS", most_rows)
+    folder = tiny_model(tmp_path, tie_word_embeddings=True, attention_bias=True)
+    model = load_model(ModelSpec(str(folder)))
+    if not linear.can_reorder(model.network):
+        pytest.skip("needs oneDNN on an x86 processor")
+    to_score = [ScoreRequest(Prompt("Answer:"), (" A", " B"))]
+    [before] = model.score(to_score)
+    assert reordered_layers(model) == {False}
+    assert model.generate(requests_for(SHOTS)) == greedy_replies(folder, requests_for(SHOTS))
+    assert reordered_layers(model) == {True}
+    assert model.score(to_score)[0].logprobs == pytest.approx(before.logprobs, abs=1e-4)
+
+
+def test_reordered_weights_that_disagree_are_put_back(tiny_folder, monkeypatch):
+    right = linear._ReorderedLinear.forward
+    monkeypatch.setattr(linear._ReorderedLinear, "forward", lambda *call: right(*call) * 1.05)
+    folder = tiny_folder("llama")
+    model = load_model(ModelSpec(str(folder)))
+    assert model.generate(requests_for()) == greedy_replies(folder, requests_for())
+    assert model.refilling_generator
+    assert reordered_layers(model) == {False}
 
 
 def test_short_replies_come_and_go_beside_a_long_one(tiny_folder):

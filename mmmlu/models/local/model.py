@@ -32,6 +32,7 @@ from mmmlu.models.local.generation import (
     ReplyTask,
     Shortcuts,
 )
+from mmmlu.models.local.linear import can_reorder, reorder_weights, restore_weights
 from mmmlu.models.local.network import Batcher, Network, explained, find_placement, load_network
 from mmmlu.models.local.packed import PackedReader
 from mmmlu.models.local.readers import EncoderDecoderReader, ForkedReader, PlainReader, RowReader
@@ -42,8 +43,8 @@ from mmmlu.progress import log
 
 _HALF_TYPES = (torch.bfloat16, torch.float16)
 _MOST_TEXTS = 256
-# Tokens in a batch, to score and to generate. A CPU is fastest on what fits its cache, and a GPU
-# needs far more to be busy.
+# Tokens in a batch, to read prompts and to generate. A CPU is fastest on what fits its cache,
+# and a GPU needs far more to be busy.
 _CPU_TOKENS = (1024, 16_384)
 _GPU_TOKENS = (8000, 131_072)
 
@@ -65,19 +66,23 @@ class LocalModel:
         self._context_length = profile.context_length
         self._is_encoder_decoder = profile.is_encoder_decoder
         self._tokenizer = profile.tokenizer
-        self.network = load_network(profile.spec, profile.files)
+        may_reorder = (profile.spec.device, profile.spec.dtype) == ("cpu", "float32")
+        may_map = profile.is_encoder_decoder or not may_reorder
+        self.network = load_network(profile.spec, profile.files, may_map=may_map)
         self.placement = find_placement(self.network)
         self._longest_safe_row = _longest_safe_row(self.network)
         self._shortcut_tests = _ShortcutTests(self.network, self._tokenizer, self._context_length)
         with explained(spec, "network"):
             self.reader = self._shortcut_tests.fastest_reader()
-        scoring, generating = _CPU_TOKENS if profile.spec.device == "cpu" else _GPU_TOKENS
-        self._scoring = Batcher(scoring, spec.batch_size or _MOST_TEXTS)
+        reading, generating = _CPU_TOKENS if profile.spec.device == "cpu" else _GPU_TOKENS
+        self._reading = Batcher(reading, spec.batch_size or _MOST_TEXTS)
         self._generating = Batcher(generating, spec.batch_size or _MOST_TEXTS)
 
     @cached_property
     def refilling_generator(self) -> RefillingGenerator | None:
-        return self._shortcut_tests.refilling_generator(self.reader, self._generating)
+        return self._shortcut_tests.refilling_generator(
+            self.reader, self._reading, self._generating
+        )
 
     @cached_property
     def padded_generator(self) -> PaddedGenerator:
@@ -128,7 +133,7 @@ class LocalModel:
             return [_logprobs(logits, asked[row]) for row, logits in pairs]
 
         rows = reader.arrange(rows)
-        return dict(zip(rows, self._scoring.run(rows, reader.cost, read), strict=True))
+        return dict(zip(rows, self._reading.run(rows, reader.cost, read), strict=True))
 
     def _padded_cost(self, tasks: Sequence[ReplyTask]) -> int:
         """The tokens in a batch. No row may be carried past the model's limits by a longer one."""
@@ -236,10 +241,16 @@ class _ShortcutTests:
         return self.plain
 
     @torch.inference_mode()
-    def refilling_generator(self, reader: RowReader, limits: Batcher) -> RefillingGenerator | None:
+    def refilling_generator(
+        self, reader: RowReader, reading: Batcher, limits: Batcher
+    ) -> RefillingGenerator | None:
         if not isinstance(reader, PackedReader):
             return None
-        generator = RefillingGenerator(self._network, self._tokenizer, reader, limits)
+        generator = RefillingGenerator(self._network, self._tokenizer, reader, reading, limits)
+        if can_reorder(self._network):
+            if self._passes(partial(self._try_reordered, generator)):
+                return generator
+            restore_weights(self._network)
         return generator if self._passes(partial(self._try_generator, generator)) else None
 
     @torch.inference_mode()
@@ -262,6 +273,12 @@ class _ShortcutTests:
         while rest := rows[len(found) :]:
             found += reader.read(rest[:2] if reader.cost(rest[:2]) < sys.maxsize else rest[:1])
         return self._agree(found, [expected[row] for row in rows])
+
+    def _try_reordered(self, generator: ReplyGenerator) -> bool:
+        rows = [TokenRow(self._prompts[0])]
+        expected = self.plain.read(rows)
+        reorder_weights(self._network)
+        return self._agree(self.plain.read(rows), expected) and self._try_generator(generator)
 
     def _try_generator(self, generator: ReplyGenerator) -> bool:
         request = GenerateRequest(Prompt(_TEST_TEXT), max_tokens=3)

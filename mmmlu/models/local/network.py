@@ -51,8 +51,11 @@ def load_tokenizer(spec: ModelSpec, files: ModelFiles) -> Any:
     return tokenizer
 
 
-def load_network(spec: ModelSpec, files: ModelFiles) -> Network:
-    """Load the weights, and any adapter. The configuration is checked before the download."""
+def load_network(spec: ModelSpec, files: ModelFiles, *, may_map: bool = True) -> Network:
+    """Load the weights, and any adapter. The configuration is checked before the download.
+
+    Weights that the caller will replace should not be mapped: they would stay in memory.
+    """
     config = load_config(spec, files.folder)
     _require_extras(spec, files, config)
     files = locate_model(spec.name, revision=files.revision)
@@ -64,7 +67,8 @@ def load_network(spec: ModelSpec, files: ModelFiles) -> Network:
     torch.backends.cuda.enable_cudnn_sdp(False)
     # A quantised network cannot be moved once it is loaded.
     loads_in_place = spec.device == SPREAD or bool(_quantisation(config))
-    with explained(spec, "weights"), _reading_weights(mapped=is_stored_as(config, spec.dtype)):
+    mapped = may_map and is_stored_as(config, spec.dtype)
+    with explained(spec, "weights"), _reading_weights(mapped=mapped):
         network, report = _auto_class(config).from_pretrained(
             files.folder,
             dtype=spec.dtype,

@@ -84,8 +84,11 @@ class PackedReader:
         self._held = rows[-1].tokens
         return list(torch.split(logits[0], [row.wanted for row in rows]))
 
-    def prefill(self, prompts: Sequence[TokenIds]) -> tuple[torch.Tensor, LayerBuffers]:
-        """The logits after each prompt, and the prompts' keys and values, padded on the left."""
+    def prefill(
+        self, groups: Sequence[Sequence[TokenIds]]
+    ) -> tuple[torch.Tensor, list[LayerBuffers]]:
+        """The logits after each prompt, and each group's keys and values, padded on the left."""
+        prompts = [prompt for group in groups for prompt in group]
         rows, held = self.arrange([TokenRow(prompt) for prompt in prompts]), len(self._held)
         # Where each token of each prompt is, among the held tokens and then the pack's.
         paths: dict[TokenIds, TokenIds] = {}
@@ -93,15 +96,17 @@ class PackedReader:
         for row, shared in zip(rows, self._shared(rows), strict=True):
             path = paths[row.context] = (*path[:shared], *range(taken, taken + len(row) - shared))
             taken = path[-1] + 1
-        index, _ = pad([paths[prompt] for prompt in prompts], self._network.device, "left")
-        buffers = LayerBuffers()
+        device = self._network.device
+        indexes = [pad([paths[prompt] for prompt in group], device, "left")[0] for group in groups]
+        buffers = [LayerBuffers() for _ in groups]
 
         def store(layer: int, new: KeysAndValues) -> None:
             pairs = zip(self._row_buffers.buffers.get(layer, new), new, strict=True)
-            joined = (torch.cat([old[0, :, :held], more[0]], dim=1) for old, more in pairs)
-            places = index.to(new[0].device)
-            keys, values = (states[:, places].transpose(0, 1) for states in joined)
-            buffers.write(layer, 0, (keys, values))
+            joined = [torch.cat([old[0, :, :held], more[0]], dim=1) for old, more in pairs]
+            for index, own in zip(indexes, buffers, strict=True):
+                places = index.to(new[0].device)
+                keys, values = (states[:, places].transpose(0, 1) for states in joined)
+                own.write(layer, 0, (keys, values))
 
         logits = dict(zip(rows, self.read(rows, store), strict=True))
         return torch.cat([logits[TokenRow(prompt)] for prompt in prompts]), buffers

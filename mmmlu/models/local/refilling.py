@@ -12,10 +12,6 @@ from mmmlu.models.local.packed import PackedReader
 from mmmlu.models.local.running import RunningBatch
 from mmmlu.models.local.tokenizer import PromptTokenizer, TokenIds, TokenRow
 
-# Rows that attend together. A CPU is slowed most by padding, and a GPU by many small kernels.
-_CPU_GROUP = 1
-_GPU_GROUP = 256
-_TOKENS_READ_AT_ONCE = 8000
 # The share of a batch that is left when it is filled again, so that rows join in few groups.
 _REFILL_AT = 0.75
 # Most replies end far short of their limit, so each is given room for only this many more tokens.
@@ -25,17 +21,22 @@ _ROOM_TO_GROW = 128
 class RefillingGenerator(ReplyGenerator):
     """Writes any number of replies, within `limits` at each step.
 
-    A reply that must leave the batch for lack of memory keeps its tokens, and joins again later.
+    Prompts are read several at once, within `reading`. A reply that must leave the batch for lack
+    of memory keeps its tokens, and joins again later.
     """
 
     def __init__(
-        self, network: Network, tokenizer: PromptTokenizer, reader: PackedReader, limits: Batcher
+        self,
+        network: Network,
+        tokenizer: PromptTokenizer,
+        reader: PackedReader,
+        reading: Batcher,
+        limits: Batcher,
     ) -> None:
         super().__init__(network, tokenizer)
         self._reader = reader
         self._limits = limits
-        rows = _CPU_GROUP if network.device.type == "cpu" else _GPU_GROUP
-        self._grouping = Batcher(_TOKENS_READ_AT_ONCE, rows)
+        self._reading = reading
 
     def complete(self, drafts: Sequence[PartialReply]) -> None:
         # Sorted prompts share the most with their neighbours.
@@ -71,7 +72,7 @@ class RefillingGenerator(ReplyGenerator):
     ) -> None:
         joining = self._limits.fill([*going, *waiting], _room_for)[len(going) :]
         while joining:
-            group = self._grouping.fill(joining, self._tokens_to_read)
+            group = self._reading.fill(joining, self._tokens_to_read)
             joining = joining[len(group) :]
             going += group
             self._choose(group, batch.add([_tokens(draft) for draft in group]))

@@ -23,6 +23,11 @@ from mmmlu.models.local.attention import (
 from mmmlu.models.local.network import Network
 from mmmlu.models.local.packed import PackedReader
 from mmmlu.models.local.tokenizer import TokenIds
+from mmmlu.store.cache import chunked
+
+# Rows that attend together. A CPU is slowed most by padding, and a GPU by many small kernels.
+_CPU_GROUP = 1
+_GPU_GROUP = 256
 
 
 class RunningBatch:
@@ -31,6 +36,7 @@ class RunningBatch:
     def __init__(self, network: Network, reader: PackedReader) -> None:
         self._network = network
         self._reader = reader
+        self._group_size = _CPU_GROUP if network.device.type == "cpu" else _GPU_GROUP
         self._groups: list[_RowGroup] = []
 
     @property
@@ -39,9 +45,11 @@ class RunningBatch:
         return sum(len(group.lengths) * max(group.lengths) for group in self._groups)
 
     def add(self, prompts: Sequence[TokenIds]) -> torch.Tensor:
-        """Read these prompts as a new group. Returns the logits after each."""
-        logits, buffers = self._reader.prefill(prompts)
-        self._groups.append(_RowGroup([len(prompt) for prompt in prompts], buffers))
+        """Read these prompts in one pass, as new rows. Returns the logits after each."""
+        groups = list(chunked(prompts, self._group_size))
+        logits, buffers = self._reader.prefill(groups)
+        for group, own in zip(groups, buffers, strict=True):
+            self._groups.append(_RowGroup([len(prompt) for prompt in group], own))
         return logits
 
     def keep(self, stays: Sequence[bool]) -> None:
