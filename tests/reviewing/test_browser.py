@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 from support.exams import store_delivery
 from support.judging import fault, found, judge_with, replying
-from support.pages import MENDED, box, press_until
+from support.pages import CORRECTED, box, press_until
 from support.reviews import (
     JAPANESE,
     MOONS,
@@ -31,9 +31,9 @@ def test_edit_accept_and_undo_from_the_keyboard(exam, serve, visit):
     expect(page.get_by_role("group", name="Option A, the correct answer")).to_be_visible()
     page.keyboard.press("e")
     page.keyboard.press("Control+a")
-    page.keyboard.insert_text(MENDED)
+    page.keyboard.insert_text(CORRECTED)
     press_until(page, "Control+Enter", "Saved: edited")
-    assert current(exam, PROBE) == edited(PROBE, question=MENDED)
+    assert current(exam, PROBE) == edited(PROBE, question=CORRECTED)
     expect(box(page, "C")).to_be_focused()
     press_until(page, "Control+Enter", f"Saved: accepted {THIGH}")
     assert entry(exam, THIGH).state == "accepted"
@@ -89,10 +89,10 @@ def test_it_notices_other_processes_and_keeps_text_that_it_cannot_save(exam, ser
     server = serve(exam)
     page = visit(server)
     record(exam, THIGH, "accept", text_hash=JAPANESE[THIGH].hash)
-    store_delivery(exam, "ja", {PROBE: edited(PROBE, question=MENDED)})
+    store_delivery(exam, "ja", {PROBE: edited(PROBE, question=CORRECTED)})
     expect(page.locator("#progress-text")).to_have_text("1 done · 0 to do")
     page.get_by_role("button", name="Show the change").click()
-    expect(box(page, "question")).to_have_value(MENDED)
+    expect(box(page, "question")).to_have_value(CORRECTED)
     server.close()
     box(page, "D").fill("止まっている")
     press_until(page, "Control+Enter", "cannot be reached")

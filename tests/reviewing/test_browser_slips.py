@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
-from support.pages import MENDED, box, press_until
+from support.pages import CORRECTED, box, press_until
 from support.reviews import (
     JAPANESE,
     MOONS,
@@ -141,7 +141,7 @@ def test_a_verdict_waits_for_the_item_that_was_asked_for(exam, serve, visit, arr
 
 def test_a_typed_note_is_saved_with_an_edit_or_an_acceptance(exam, serve, visit):
     page = visit(serve(exam))
-    box(page, "question").fill(MENDED)
+    box(page, "question").fill(CORRECTED)
     for item_id, action in ((PROBE, "edit"), (THIGH, "accept")):
         page.locator("#comment").fill(f"On {item_id}")
         press_until(page, "Control+Enter", item_id)

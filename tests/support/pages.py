@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-MENDED = "探査機が2時間で300 km飛びます。速さはどれくらいですか。"
+CORRECTED = "探査機が2時間で300 km飛びます。速さはどれくらいですか。"
 
 
 def box(page, name):
