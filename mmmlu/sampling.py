@@ -37,8 +37,8 @@ def draw_sample(
     population = {item.id: _fingerprint(store, item) for item in unread}
     drawn = tuple(heapq.nsmallest(size, population, key=lambda item_id: digest(seed, item_id)))
     if len(drawn) < size:
-        left = counted(len(drawn), "unread item")
-        log.warning("%s: the sample has only %s, as there are no more.", store.lang, left)
+        left = f"only {counted(len(drawn), 'unread item')}" if drawn else "no unread item"
+        log.warning("%s: the sample is short, as %s could still be drawn.", store.lang, left)
     if drawn and not any((s.drawn, s.population) == (drawn, population) for s in samples):
         order = samples[-1].order + 1 if samples else 1
         save_sample(exam, store.lang, Sample(order, size, seed, _scope(store), drawn, population))

@@ -79,7 +79,9 @@ def run(
             _print_summary(exam, tag, outcome, dry_run)
         imported = [tag for tag, outcome in result.languages.items() if outcome.imported]
         if imported and not dry_run:
-            print(with_downloads(f"Next: {exam.command('qa', ','.join(imported))}"))
+            tags = ",".join(imported)
+            print(with_downloads(f"Next: {exam.command('qa', tags)}"))
+            print(f"Or, to score a model at once: {exam.command('eval', tags)} --model MODEL")
     if strict and any(outcome.held_back for outcome in result.languages.values()):
         raise typer.Exit(1)
 

@@ -86,6 +86,13 @@ def test_a_withdrawn_delivery_uncovers_older_text_and_can_come_back(big, cli):
     assert human() == 5
 
 
+def test_an_import_names_both_next_steps(big, cli, workspace):
+    path = write_csv(workspace / "d.csv", [HEADER, *correct_rows(big)])
+    printed = cli("import", path, "--lang", LANG).out
+    assert f"mmmlu qa --lang {LANG}" in printed
+    assert f"mmmlu eval --lang {LANG}" in printed
+
+
 def test_a_held_back_row_is_corrected_and_imported_again(big, cli, workspace):
     rows = correct_rows(big)
     rows[12][3:7] = "4-Mar", "=x", "24", "-y"
