@@ -17,7 +17,7 @@ from mmmlu.formats.tables import read_table
 from mmmlu.languages import JOINED_ARTICLES, find_language, script_of
 from mmmlu.package_data import shipped
 from mmmlu.progress import log
-from mmmlu.text.compare import canonical, folded
+from mmmlu.text.compare import ascii_words, canonical, folded
 from mmmlu.text.notation import has_words, protected_spans
 
 EntryKind = Literal["term", "segment", "do-not-translate", "forbidden"]
@@ -27,6 +27,7 @@ _COLUMNS = ("term", "translation", "subject", "kind", "note")
 _SLOT = re.compile(r"\{(\d)\}")
 _WORD = re.compile(r"\w+")
 _INVISIBLE = " \0\u200b\ufeff"
+_ENDINGS = ("", "s", "es")
 _LONGEST_ENDING = 2
 _LONGEST_SLOT = 20
 
@@ -88,6 +89,7 @@ class Glossary:
         self.lang = lang
         self.entries = tuple(entries)
         self._index = cache(self._index_by_word)
+        self._term_words = cache(self._words_of_terms)
         self._longest = max(
             (len(e.term) + _LONGEST_SLOT * e.term.count("{") for e in self.entries), default=0
         )
@@ -107,6 +109,9 @@ class Glossary:
 
     def terms_in(self, english: str, subject: str) -> list[TermMatch]:
         """The terms that occur in a text. A longer term hides the shorter ones within it."""
+        signs = self._term_words(subject)
+        if "" not in signs and signs.isdisjoint(ascii_words(english)):
+            return []
         found = [
             TermMatch(entry, *match.span())
             for entry in self._candidates(english, subject)
@@ -136,9 +141,15 @@ class Glossary:
         for rank, entry in enumerate(self.entries):
             if entry.applies_to(subject):
                 words = _WORD.findall(_SLOT.sub("", entry.term).casefold())
-                for ending in ("", "s", "es"):
+                for ending in _ENDINGS:
                     by_word[max(words, key=len, default="") + ending].append(rank)
         return by_word
+
+    def _words_of_terms(self, subject: str) -> set[str]:
+        """A text has no term unless it has one of these words. An empty one is in every text."""
+        terms = [e.term for e in self.entries if e.kind != "segment" and e.applies_to(subject)]
+        longest = [max(ascii_words(term), key=len, default="") for term in terms]
+        return {word + ending for word in longest for ending in _ENDINGS}
 
 
 def load_glossary(workspace: Path, lang: str) -> Glossary:

@@ -10,7 +10,7 @@ from mmmlu.checks.pair import Pair, quoted
 from mmmlu.flags import Flag
 from mmmlu.items import ItemText
 from mmmlu.progress import counted
-from mmmlu.text.compare import spoken_length
+from mmmlu.text.compare import may_repeat, spoken_length
 
 _LONG_FIELD = 200
 _SHORTEST_MEASURED = 40
@@ -20,15 +20,17 @@ _PRIOR_FIELDS = 5
 
 _REPEAT = regex.compile(r"(?s)(\S.{0,59}?)(?:[\s,、，]*\1){3,}")
 _SHORT_REPEAT = re.compile(r"([^\W\d_].{0,6}?)\1\1")
-_SHORT_LOOP = re.compile(r"(.{1,7}?)\1\1\1")
 _LONG_REPEAT = re.compile(r"(.{8,60}?)\1\1")
 _PIECE = 8
+_STEP = 3 * _PIECE
 _REACH = 4 * 60
 _SHORTEST_LOOP = 16
 _LABEL = re.compile(r"\(?([A-J])(?:[.:)] |[．：）])")
 _LINE = re.compile(r"\S.*")
+# Each branch starts with a plain character, which is quick to scan for.
 _GARBLED = re.compile(
-    r"\ufffd+|<unk>|⁇|&(?:#\d+|#x[\da-fA-F]+|amp|quot|lt|gt|apos|nbsp);|Ã[\x80-\xbf]|â€.|\?{4,}"
+    r"\ufffd\ufffd*|<unk>|⁇|&(?:#\d+|#x[\da-fA-F]+|amp|quot|lt|gt|apos|nbsp);|Ã[\x80-\xbf]|â€."
+    r"|\?\?{3,}"
 )
 
 
@@ -66,6 +68,8 @@ def check_length(pair: Pair) -> Iterator[Flag]:
 
 def check_loop(pair: Pair) -> Iterator[Flag]:
     """Flag a word or a phrase that repeats over and over."""
+    if not _may_loop(pair.whole_text):
+        return
     for field in pair.fields:
         if (found := _longest_repeat(field.text)) and not _longest_repeat(field.english):
             says = f"repeats {quoted(found[1])} over and over"
@@ -74,6 +78,8 @@ def check_loop(pair: Pair) -> Iterator[Flag]:
 
 def check_garbled(pair: Pair) -> Iterator[Flag]:
     """Flag broken characters. An HTML entity can still be read, so it is minor."""
+    if not _GARBLED.search(pair.whole_text):
+        return
     for field in pair.fields:
         if found := [m for m in _GARBLED.finditer(field.text) if m[0] not in field.english]:
             lost = [match for match in found if match[0][0] != "&"]
@@ -104,18 +110,22 @@ def check_line_breaks(pair: Pair) -> Iterator[Flag]:
 
 
 def _longest_repeat(text: str) -> regex.Match[str] | None:
-    if not _may_repeat(text):
+    if not _may_loop(text):
         return None
     repeats = (m for m in _REPEAT.finditer(text) if any(map(str.isalpha, m[1])))
     return next((m for m in repeats if spoken_length(m[0]) >= _SHORTEST_LOOP), None)
 
 
-def _may_repeat(text: str) -> bool:
+def _may_loop(text: str) -> bool:
     """A quick test that spares most texts the slow search for `_REPEAT`."""
     bare = "".join(text.replace(",", "").replace("、", "").replace("，", "").split())
-    if _SHORT_REPEAT.search(bare) and _SHORT_LOOP.search(bare):
+    if may_repeat(bare, range(1, _PIECE), 4) and _SHORT_REPEAT.search(bare):
         return True
-    return len(bare) > 2 * _PIECE and any(
-        bare.count(bare[at : at + _PIECE], at, at + _REACH) >= 3 and _LONG_REPEAT.match(bare, at)
-        for at in range(0, len(bare) - 2 * _PIECE, _PIECE)
-    )
+    # A loop of a longer phrase holds one of these pieces whole, and starts at most a step before.
+    for at in range(0, len(bare) - _PIECE + 1, _STEP):
+        earliest = at and at - _STEP
+        if bare.count(bare[at : at + _PIECE], earliest, at + _REACH) >= 3 and any(
+            _LONG_REPEAT.match(bare, start) for start in range(earliest, at + 1, _PIECE)
+        ):
+            return True
+    return False

@@ -10,7 +10,7 @@ import regex
 from mmmlu.checks.pair import Field, Pair, quoted
 from mmmlu.flags import Flag
 from mmmlu.languages import ENGLISH
-from mmmlu.text.compare import spoken_length, words
+from mmmlu.text.compare import may_repeat, spoken_length, words
 from mmmlu.text.numbers import Number, compare_numbers, find_numbers, spelled_values
 
 # `2.2.1` or `3.1.` before any word, and `3.1` or `2.` before a capital, where a sentence starts.
@@ -20,9 +20,8 @@ _SECTION_NUMBER = regex.compile(
 )
 _THREE_TIMES = regex.compile(r"(?i)(?<![\p{L}\p{M}])(\p{L}[\p{L}\p{M}]{1,40}+) +\1 +\1\b")
 # Two of the three. It is tried only at spaces, which is much quicker.
-_TWICE = regex.compile(r" (?i:([\p{L}\p{M}]{2,41}+) +\1)")
+_TWICE = re.compile(r" ([^ ]{2,41}+) +\1")
 _THREE_TIMES_UNSPACED = regex.compile(r"([\p{Han}\p{Katakana}\p{Thai}]{2,6})\1\1")
-_TWO_DIGITS = re.compile(r"\d\D*+\d")
 _DIGIT_AND_POINT = re.compile(r"\.(?<=\d\.)")
 # In Latin letters: how much text around a number makes it a clause.
 _CLAUSE = 24
@@ -30,7 +29,7 @@ _CLAUSE = 24
 
 def check_section_number(pair: Pair) -> Iterator[Flag]:
     """Flag a number such as `3.1.2` that starts a sentence, and that the English lacks."""
-    for field in pair.fields:
+    for field in pair.fields_with_digits:
         if not _DIGIT_AND_POINT.search(field.text):
             continue
         if found := list(_SECTION_NUMBER.finditer(field.text)):
@@ -42,17 +41,20 @@ def check_section_number(pair: Pair) -> Iterator[Flag]:
 
 def check_repeated_clause(pair: Pair) -> Iterator[Flag]:
     """Flag an amount that is written once too often, in the same words each time."""
-    for field in pair.fields:
-        if _TWO_DIGITS.search(field.text) and (found := _said_twice(field, pair.lang)):
+    for field in pair.fields_with_digits:
+        if found := _said_twice(field, pair.lang):
             says = f"repeats the clause with {found[0].text}; the English does not"
             yield field.flag("addition", "major", says, text=[(n.start, n.end) for n in found])
 
 
 def check_repeated_word(pair: Pair) -> Iterator[Flag]:
     """Flag a word that is written three times in a row."""
-    for field in pair.fields:
-        found = _TWICE.search(field.text) and _THREE_TIMES.search(field.text)
-        found = found or _THREE_TIMES_UNSPACED.search(field.text)
+    text = pair.whole_text
+    patterns = [_THREE_TIMES] if _TWICE.search(text.replace("İ", "I").upper()) else []
+    if not text.isascii() and may_repeat(text, range(2, 7), 3):
+        patterns.append(_THREE_TIMES_UNSPACED)
+    for field in pair.fields if patterns else ():
+        found = next(filter(None, (pattern.search(field.text) for pattern in patterns)), None)
         if found and not _repeats_a_word(field.english):
             says = f"has {quoted(found[1])} three times in a row"
             yield field.flag("loop", "major", says, text=[found.span()])

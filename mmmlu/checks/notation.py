@@ -27,9 +27,8 @@ _STAND_INS = {
     "/": regex.compile(r"[\d)] ?: ?[\d(-]"),
 }
 _RELATION = regex.compile(r"([^=<>≤≥≠]+)([=<>≤≥≠].+)")
-_SIGNED_NUMBER = regex.compile(r"\s*(-?) ?\$?\.?\d")
+_SIGNED_NUMBER = re.compile(r"\s*(-?) ?\$?\.?\d")
 _ROMAN_LABEL = re.compile(r"(?<![A-Za-z])(?:I{1,3}|IV|VI{0,3})(?![A-Za-z])")
-_OPTION_LETTER = re.compile(r"(?i)\b[a-j]\b")
 _LONE_LETTER = regex.compile(r"(?<!\p{Latin})[A-Ja-j](?!\p{Latin})")
 _BLANK = regex.compile(r"[_＿]{2,}|[.…．・‥\-—–―ー]{3,}|…|[(（\[][\s_]*[)）\]]|[○〇□]{2,}|[_＿]")
 _ASKS = regex.compile(rf"(?:[{QUESTION_MARKS}:：]|か。?)\s*$")
@@ -68,7 +67,7 @@ def check_blank(pair: Pair) -> Iterator[Flag]:
     It is minor if all were reworded as a question. Where some stay, they no longer match the
     parts of an option.
     """
-    for field in pair.fields:
+    for field in pair.fields_with_notation:
         if lost := _lost(field, "blank"):
             wanted = sum(span.kind == "blank" for span in protected_spans(field.english))
             if (found := len(_BLANK.findall(field.text))) < wanted:
@@ -82,9 +81,9 @@ def check_blank(pair: Pair) -> Iterator[Flag]:
 
 def check_marker(pair: Pair) -> Iterator[Flag]:
     """Flag a lost or added list label. Options such as `I and III only` depend on them."""
-    references = _references(pair)
-    for field in pair.fields:
-        if field.name in references:
+    for field in pair.fields_with_notation:
+        has_marker = any(span.kind == "marker" for span in protected_spans(field.english))
+        if not has_marker or field.name in _references(pair):
             continue
         spans = _lost(field, "marker")
         kept = {one for one in {span.text for span in spans} if _has_label(one, field, pair.lang)}
@@ -115,14 +114,9 @@ def check_reference(pair: Pair) -> Iterator[Flag]:
 
 def _references(pair: Pair) -> dict[str, tuple[str, ...]]:
     """The letters that each option such as `Both A and C` names."""
-    count = max((LETTERS.index(option.name) + 1 for option in pair.options), default=0)
-    return _referred_letters(tuple(pair.english.get(letter, "") for letter in LETTERS[:count]))
-
-
-@lru_cache(maxsize=FEW_TEXTS)
-def _referred_letters(choices: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-    has_letter = _OPTION_LETTER.search("\n".join(choices))
-    return referred_letters(ItemText("", choices)) if has_letter else {}
+    count = max([LETTERS.index(option.name) + 1 for option in pair.options], default=0)
+    choices = [pair.english.get(letter, "") for letter in LETTERS[:count]]
+    return referred_letters(ItemText("", tuple(choices)))
 
 
 def _lost(field: Field, *kinds: str) -> list[ProtectedSpan]:
@@ -224,9 +218,7 @@ def _has_label(marker: str, field: Field, lang: str) -> bool:
 
 
 def _added_labels(field: Field) -> list[str]:
-    has_numeral = "I" in field.english or "V" in field.english
-    english = set(_ROMAN_LABEL.findall(field.english) if has_numeral else ())
-    if not english or not any(span.kind == "marker" for span in protected_spans(field.english)):
+    if not (english := set(_ROMAN_LABEL.findall(field.english))):
         return []
     # A lone I is also a word, in Zulu and Italian.
     return sorted(set(_ROMAN_LABEL.findall(_plain(field.text))) - english - {"I"})

@@ -22,7 +22,6 @@ from mmmlu.text.numbers import (
 from mmmlu.text.scales import has_scale_words, scales_named
 from mmmlu.text.units import conversions, has_english_unit
 
-_DIGIT = regex.compile(r"[\d\p{No}]")
 _TIME = regex.compile(r"(?i)(?::\d\d)? ?(?:[ap]\.? ?m\b|o'clock)")
 _PERCENT = regex.compile(r" ?(?:%|percent)")
 _SHORT_SCALE = regex.compile(
@@ -54,8 +53,8 @@ def check_numbers(pair: Pair) -> Iterator[Flag]:
 
     An added one alone is minor: Japanese writes 2つ for `two`, and 1つ for `a`.
     """
-    for field in pair.fields:
-        if field.text.strip() and (_DIGIT.search(field.english) or _DIGIT.search(field.text)):
+    for field in pair.fields_with_digits:
+        if field.text.strip():
             yield from _changed_month(field)
             if found := _changed_label(field) or _changed_numbers(field, pair):
                 yield found

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
-import regex
-
 from mmmlu.checks.meaning import direct_similarity
 from mmmlu.checks.pair import Field, Pair, quoted
 from mmmlu.flags import Flag, Severity
@@ -15,9 +13,9 @@ from mmmlu.store.qa import Similarity
 from mmmlu.text.compare import bare, grammar_words, spoken_length, words
 
 _SEPARATOR = re.compile(f"[{COMMAS};；؛፤]")
-_PART_BREAK = regex.compile(rf"\s*{_SEPARATOR.pattern}\s*")
-_LIST_BREAK = regex.compile(rf"\s*{_SEPARATOR.pattern}(?!(?<=\d.)\d)\s*(?:and |or )?")
-_LAST_BREAK = regex.compile(" (?:and|or) ")
+_PART_BREAK = re.compile(rf"\s*{_SEPARATOR.pattern}\s*")
+_LIST_BREAK = re.compile(rf"\s*{_SEPARATOR.pattern}(?!(?<=\d.)\d)\s*(?:and |or )?")
+_LAST_BREAK = re.compile(" (?:and|or) ")
 _LONGEST_TERM = 4
 # In points of similarity.
 _SPELLING_WEIGHT = 50
@@ -37,9 +35,13 @@ def check_equal_options(pair: Pair) -> Iterator[Flag]:
 
 def check_merged_terms(pair: Pair) -> Iterator[Flag]:
     """Flag two English terms that became one, in options that are lists of terms."""
+    lists = [(option, _listed_terms(option)) for option in pair.options]
+    translations = {(term, text.casefold()) for _, terms in lists for term, text in terms}
+    if len({text for _, text in translations}) == len(translations):
+        return
     seen: dict[str, tuple[Field, str]] = {}
-    for option in pair.options:
-        for term, text in _listed_terms(option):
+    for option, terms in lists:
+        for term, text in _comparable(terms):
             other, other_term = seen.setdefault(text.casefold(), (option, term))
             if other is not option and _are_different_terms(term, other_term):
                 says = (
@@ -63,7 +65,8 @@ def check_option_order(pair: Pair) -> Iterator[Flag]:
         order = _better_order(fit, margin)
         if order and not _better_order(fit, _FAR_BETTER * margin):
             severity = "minor" if _came_back_in_place(pair, order) else "major"
-    yield from _moved("option-order", severity, pair.options, order)
+    if order:
+        yield from _moved("option-order", severity, pair.options, order)
 
 
 def check_back_option_order(pair: Pair) -> Iterator[Flag]:
@@ -96,15 +99,17 @@ def _became_equal(first: Field, second: Field) -> bool:
 
 
 def _listed_terms(option: Field) -> list[tuple[str, str]]:
-    """Each term of a list with its translation, if the parts of both lists match in length."""
+    """Each term of a list with its translation, if both lists have as many parts."""
     if not _SEPARATOR.search(bare(option.english)):
         return []
-    terms, texts = (_LIST_BREAK.split(bare(side)) for side in (option.english, option.text))
+    terms, texts = _LIST_BREAK.split(bare(option.english)), _LIST_BREAK.split(bare(option.text))
     if 1 < len(terms) < len(texts):  # The translation may have a comma for `and`.
         terms[-1:] = _LAST_BREAK.split(terms[-1])
-    if not 1 < len(terms) == len(texts):
-        return []
-    pairs = list(zip(terms, texts, strict=True))
+    return list(zip(terms, texts, strict=True)) if 1 < len(terms) == len(texts) else []
+
+
+def _comparable(pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The short terms of a list, if all its parts match their translations in length."""
     if not all(0.4 < (spoken_length(a) + 10) / (spoken_length(b) + 10) < 2.5 for a, b in pairs):
         return []
     return [(a, b) for a, b in pairs if words(b) and len(words(a)) <= _LONGEST_TERM]
@@ -152,6 +157,8 @@ def _order_of_copies(options: Sequence[Field]) -> list[int] | None:
     """The order shown by options that are copies of the English: numbers, formulas and names."""
     english = [bare(option.english) for option in options]
     texts = [bare(option.text) for option in options]
+    if texts == english or set(texts).isdisjoint(english):
+        return None
     order = [
         english.index(text) if text != english[n] and text in english else n
         for n, text in enumerate(texts)

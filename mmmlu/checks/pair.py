@@ -1,5 +1,6 @@
 """What a check is given: an English item and its translation, field by field."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,9 +11,11 @@ from mmmlu.flags import Flag, Severity, Span
 from mmmlu.glossary import Glossary
 from mmmlu.items import LETTERS, QUESTION
 from mmmlu.store.qa import Norms, RoundTrip, Scores
+from mmmlu.text.notation import protected_spans
 
 Places = Iterable[tuple[int, int]]
 
+_DIGIT = re.compile(r"[\d⁰¹²³⁴-⁹₀-₉]")
 _LONGEST_QUOTE = 50
 _STATEMENT_WORDS = range(6, 80)
 # How many times longer than the English a term comes back when it was explained.
@@ -30,7 +33,7 @@ class CheckConfig:
     encoder_thresholds: Mapping[str, Thresholds] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Field:
     """The question, an option or a lone sentence. `text` is its translation or back-translation."""
 
@@ -109,6 +112,21 @@ class Pair:
     @cached_property
     def options(self) -> list[Field]:
         return [field for field in self.fields if field.is_option]
+
+    @cached_property
+    def fields_with_digits(self) -> list[Field]:
+        """Those that have a digit on either side."""
+        return [f for f in self.fields if _DIGIT.search(f.english) or _DIGIT.search(f.text)]
+
+    @cached_property
+    def fields_with_notation(self) -> list[Field]:
+        """Those whose English has a protected span, unless they are exact copies."""
+        return [f for f in self.fields if f.text != f.english and protected_spans(f.english)]
+
+    @property
+    def whole_text(self) -> str:
+        """All translated fields as one text, so that one search can rule a check out."""
+        return "\n".join(self.text.values())
 
     @property
     def round_trip(self) -> RoundTrip | None:

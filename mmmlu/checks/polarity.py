@@ -10,7 +10,7 @@ from mmmlu.checks.pair import Field, Pair, quoted
 from mmmlu.flags import Flag, Severity
 from mmmlu.languages import base_language
 from mmmlu.package_data import read_toml
-from mmmlu.text.compare import WORD, canonical, spoken_length, without_accents, words
+from mmmlu.text.compare import WORD, ascii_words, canonical, spoken_length, without_accents, words
 
 _STRESSED = regex.compile(r"\b(?:NOT|EXCEPT|CANNOT|NEVER|LEAST|INCORRECT)\b")
 _ASKS_FOR_THE_ODD_ONE = regex.compile(
@@ -23,6 +23,8 @@ _PLAIN_NOT = regex.compile(
     r"(?:\b(?:[Nn]ot|[Cc]annot|[Nn]ever|[Nn]either)\b|n['’]t\b)"
     r"(?<!\b(?:whether or|, if) not)(?! only| just|[^.,;]{0,60} until\b)"
 )
+# The patterns above find nothing in a text without one of these. The `t` is that of `isn't`.
+_SIGNS_OF_NEGATION = {"not", "cannot", "t", "never", "neither", "except", "least", "incorrect"}
 _NOT_A_NEGATION = regex.compile(r"(?i)\bnot (?:only|just)\b|\bor not\b|\bno\. ?\d|\bno matter\b")
 
 
@@ -31,6 +33,8 @@ def check_negation(pair: Pair) -> Iterator[Flag]:
     if not (negative := _negative_words(base_language(pair.lang))):
         return
     for field in pair.fields:
+        if _SIGNS_OF_NEGATION.isdisjoint(ascii_words(field.english)):
+            continue
         if field.is_question:
             found = _odd_one_word(field)
             is_lost = found and _lacks(negative, _around(field, found.start()))

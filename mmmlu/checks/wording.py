@@ -1,7 +1,8 @@
 """The wrong words: text left in English, in another script, or against the glossary."""
 
+import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 
 import regex
 
@@ -10,13 +11,15 @@ from mmmlu.flags import Flag, Severity
 from mmmlu.glossary import TermMatch
 from mmmlu.languages import ENGLISH, base_language, language_name, language_script, script_of
 from mmmlu.package_data import read_toml
-from mmmlu.text.compare import ASCII_WORD, FEW_TEXTS, WORD, grammar_words, words
+from mmmlu.text.compare import WORD, ascii_words, grammar_words, words
 from mmmlu.text.notation import has_words, without_spans
 
 _LATIN_WORD = regex.compile(r"\p{Latin}+")
 _PLAIN_WORD = regex.compile(r"\b\p{Ll}{3,}\b")
 _NAME_OR_WORD = regex.compile(r"\p{L}\p{Ll}{3,}")
 _LETTER = regex.compile(r"[\p{L}--[\p{Greek}\p{Common}]]+", regex.V1)
+# All else is Latin, an accent or punctuation.
+_MAY_BE_NON_LATIN = re.compile(r"[^\0-\u02af\u0300-\u036f\u1e00-\u1eff\u2000-\u206f]")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _QUOTED = regex.compile(
     r"[(（][^()（）]*[)）]|“[^”]*”|\"[^\"]*\"|«[^»]*»|「[^」]*」|『[^』]*』|„[^“]*“"
@@ -42,9 +45,7 @@ def check_untranslated(pair: Pair) -> Iterator[Flag]:
 
 def check_stock_options(pair: Pair) -> Iterator[Flag]:
     """Flag an option such as `False, False` that is in English beside a translated `True, True`."""
-    options = [
-        option for option in pair.options if _is_stock(option.english) and option.text.strip()
-    ]
+    options = [o for o in pair.options if _is_stock(o.english) and o.text.strip()]
     if not any(set(words(option.english)) - set(words(option.text)) for option in options):
         return
     for option in options:
@@ -59,6 +60,8 @@ def check_stock_options(pair: Pair) -> Iterator[Flag]:
 def check_script(pair: Pair) -> Iterator[Flag]:
     """Flag a field that is mostly written in another script than the language's."""
     if not (own := _own_letters(pair.lang)):
+        return
+    if language_script(pair.lang) == "Latn" and not _MAY_BE_NON_LATIN.search(pair.whole_text):
         return
     for field in pair.fields:
         native = sum(map(len, own.findall(field.text)))
@@ -114,7 +117,8 @@ def _glossary_flag(field: Field, match: TermMatch) -> Flag:
 
 
 def _is_stock(english: str) -> bool:
-    return _first_word(english) in _stock_words() and _stock_words().issuperset(words(english))
+    found = words(english)
+    return bool(found) and _stock_words().issuperset(found)
 
 
 @cache
@@ -127,14 +131,9 @@ def _is_prose(option: Field, pair: Pair) -> bool:
 
 
 def _is_copied(field: Field) -> bool:
-    if _first_word(field.text) != _first_word(field.english):
+    if ascii_words(field.text) != ascii_words(field.english):
         return False
     return words(field.text) == words(field.english) and has_words(field.english)
-
-
-@lru_cache(maxsize=FEW_TEXTS)
-def _first_word(text: str) -> str:
-    return found[0] if (found := WORD.search(text.lower())) else ""
 
 
 def _is_kept_by_glossary(field: Field, pair: Pair) -> bool:
@@ -161,7 +160,7 @@ def _english_run(field: Field) -> tuple[int, int] | None:
     """The longest stretch of English words, outside quotations, that reads as a sentence."""
     if len(field.text) < 2 * _SHORTEST_RUN:
         return None
-    if grammar_words().isdisjoint(ASCII_WORD.findall(field.text.lower())):
+    if grammar_words().isdisjoint(ascii_words(field.text)):
         return None
     known = set(words(without_spans(field.english))) | grammar_words()
     text = _QUOTED.sub(lambda quotation: "é" * len(quotation[0]), field.text)

@@ -99,7 +99,7 @@ def find_formulas(line: str) -> Iterator[tuple[int, int]]:
         line = TAKEN + line[1:]
     if not _SIGN_OF_NOTATION.search(line):
         return
-    if {"word", "name", "operand"}.issuperset(map(_role, _TOKEN.findall(line))):
+    if not any(map(_has_sign, line.split(" "))):
         return
     tokens = [_Token(*found.span(), found[0], _role(found[0])) for found in _TOKEN.finditer(line)]
     _resolve_names(tokens)
@@ -115,6 +115,12 @@ def find_words(text: str) -> Iterator[str]:
 
 def _taken(found: regex.Match[str]) -> str:
     return TAKEN * len(found[0])
+
+
+@lru_cache(maxsize=1 << 16)
+def _has_sign(unspaced: str) -> bool:
+    """Whether a piece between two spaces has a token that can make a formula."""
+    return not {"word", "name", "operand"}.issuperset(map(_role, _TOKEN.findall(unspaced)))
 
 
 @lru_cache(maxsize=1 << 16)

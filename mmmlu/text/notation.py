@@ -6,7 +6,7 @@ delimiters are the hard case, and are found by formulas.py.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -14,7 +14,7 @@ from typing import Literal
 import regex
 
 from mmmlu.items import LETTERS, ItemText
-from mmmlu.text.compare import FEW_TEXTS
+from mmmlu.text.compare import FEW_TEXTS, ascii_words
 from mmmlu.text.formulas import TAKEN, find_formulas, find_words, notation_words
 
 SpanKind = Literal["formula", "code", "blank", "marker"]
@@ -45,7 +45,7 @@ _LATEX = regex.compile(
     # A command with a space in its last argument. Others are one token of a formula.
     r"|\\[A-Za-z]++(?:\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*\{[^{} ]*+ [^{}]*+\}"
 )
-_BLANK = regex.compile(r"[_＿]{2,}")
+_BLANK = re.compile(r"[_＿]{2,}")
 _MARKER = regex.compile(
     r"(?m)(?<!\S)(?:"
     rf"(?={LIST_MARKER})(?<=^[ \t]*){LIST_MARKER}(?=[ \t]+\S)"  # (a) at the start of a line
@@ -64,8 +64,8 @@ _ONLY_WORDS = re.compile(r"(?:(?![ivx]+\b)[A-Za-z][a-z]++(?:,? |\.?\Z))++")
 _SIGN_OF_A_SPAN = re.compile(r"[\n\r`<>$\\_＿)\]{}=←]")
 # Each starts with a rare character, which is quick to scan for. `A` and `II.` may be markers.
 _LONE_CAPITAL = re.compile(r"[A-J](?<= .)\b")
+_BRACKET_OF_A_LABEL = regex.compile(rf"\)(?<=(?<!\S){LIST_MARKER})")
 _STOP_OF_A_LABEL = regex.compile(r"\.\s(?<=\b(?:[IVX]+|[ivx]+|[a-h])\.\s)")
-_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _LABEL = regex.compile(rf"\b(?:{_ROMAN}|{_SMALL_LABEL}|[A-J])\b")
 _SIGN_OF_A_LABEL = re.compile(r"(?<![A-Za-z])(?:[IVX]+|[ivx]+|[A-Ja-h])(?![A-Za-z])")
 _LETTER_RUN = regex.compile(r"\p{L}+")
@@ -84,10 +84,9 @@ def protected_spans(text: str) -> tuple[ProtectedSpan, ...]:
     spans: list[ProtectedSpan] = []
     rest = text
 
-    def take(kind: SpanKind, places: Iterable[tuple[int, int]]) -> None:
+    def take(kind: SpanKind, places: Sequence[tuple[int, int]]) -> None:
         nonlocal rest
-        free = [(start, end) for start, end in places if TAKEN not in rest[start:end]]
-        if free:
+        if places and (free := [(a, b) for a, b in places if TAKEN not in rest[a:b]]):
             spans.extend(ProtectedSpan(kind, start, end, text[start:end]) for start, end in free)
             rest = _covered(rest, free, TAKEN)
 
@@ -95,8 +94,8 @@ def protected_spans(text: str) -> tuple[ProtectedSpan, ...]:
         take("code", _code_lines(text))
         take("code", _places(_INLINE_CODE, rest) if "`" in rest or "<" in rest else ())
         take("formula", _places(_LATEX, rest) if "$" in rest or "\\" in rest else ())
-        take("blank", _places(_BLANK, rest))
-        take("marker", _places(_MARKER, rest))
+        take("blank", _places(_BLANK, rest) if "_" in rest or "＿" in rest else ())
+        take("marker", _places(_MARKER, rest) if _may_have_markers(rest) else ())
     if "__" not in text:
         take("marker", _listed_labels(rest))
     take("formula", _formulas(rest))
@@ -104,7 +103,7 @@ def protected_spans(text: str) -> tuple[ProtectedSpan, ...]:
         take("formula", _places(_PROPOSITION, text))
     if "_" in rest:
         take("blank", _places(_SHORT_BLANK, text))
-    return tuple(sorted(spans, key=lambda span: span.start))
+    return tuple(sorted(spans, key=lambda span: span.start)) if spans else ()
 
 
 def without_spans(text: str) -> str:
@@ -123,7 +122,7 @@ def has_words(text: str) -> bool:
     )
 
 
-def _places(pattern: regex.Pattern[str], text: str) -> list[tuple[int, int]]:
+def _places(pattern: re.Pattern[str] | regex.Pattern[str], text: str) -> list[tuple[int, int]]:
     return [found.span() for found in pattern.finditer(text)]
 
 
@@ -136,30 +135,52 @@ def _covered(text: str, places: Iterable[tuple[int, int]], filler: str) -> str:
     return "".join(pieces) + text[position:]
 
 
-def _formulas(text: str) -> Iterator[tuple[int, int]]:
-    for line in _LINE.finditer(text):
-        for start, end in find_formulas(line[0]):
-            yield line.start() + start, line.start() + end
+def _lines(text: str) -> list[tuple[int, str]]:
+    """Each line that is not blank, without the space around it, and where it starts."""
+    lines, position = [], 0
+    for padded in text.replace("\r", "\n").split("\n"):
+        if line := padded.strip():
+            lines.append((position + padded.index(line[0]), line))
+        position += len(padded) + 1
+    return lines
 
 
-def _listed_labels(text: str) -> Iterator[tuple[int, int]]:
+def _may_have_markers(text: str) -> bool:
+    """A quick test that spares most passages the slow search for `_MARKER`."""
+    if _STOP_OF_A_LABEL.search(text) or (")" in text and _BRACKET_OF_A_LABEL.search(text)):
+        return True
+    lower = text.casefold() if _LONE_CAPITAL.search(text) else ""
+    return "option" in lower or "answer" in lower or "choice" in lower
+
+
+def _formulas(text: str) -> list[tuple[int, int]]:
+    return [
+        (at + start, at + end) for at, line in _lines(text) for start, end in find_formulas(line)
+    ]
+
+
+def _listed_labels(text: str) -> list[tuple[int, int]]:
     """The labels in each line such as `I and III only` or `Both A and B`."""
-    for line in _LINE.finditer(text):
-        if len(line[0]) > _LONGEST_LIST_OF_LABELS or not _SIGN_OF_A_LABEL.search(line[0]):
-            continue
-        words = _LETTER_RUN.findall(line[0])
-        others = [word.lower() for word in words if not _LABEL.fullmatch(word)]
-        if (
-            0 < len(others) < len(words)
-            and notation_words("connectives").issuperset(others)
-            and not any(find_formulas(line[0]))
-        ):
-            yield from (label.span() for label in _LABEL.finditer(text, *line.span()))
+    labels: list[tuple[int, int]] = []
+    for at, line in _lines(text):
+        if len(line) <= _LONGEST_LIST_OF_LABELS and _is_list_of_labels(line):
+            labels += [label.span() for label in _LABEL.finditer(text, at, at + len(line))]
+    return labels
+
+
+def _is_list_of_labels(line: str) -> bool:
+    connectives = notation_words("connectives")
+    if not _SIGN_OF_A_LABEL.search(line) or connectives.isdisjoint(ascii_words(line)):
+        return False
+    words = _LETTER_RUN.findall(line)
+    others = [word.lower() for word in words if not _LABEL.fullmatch(word)]
+    is_list = 0 < len(others) < len(words) and connectives.issuperset(others)
+    return is_list and not any(find_formulas(line))
 
 
 # Code without delimiters
 
-_LINE_NUMBER = regex.compile(r"^(?:Line \d+:\s*|\d+[.:]?\s+)")
+_LINE_NUMBER = regex.compile(r"Line \d+:\s*|\d+[.:]?\s+")
 _FOUR_WORDS = regex.compile(r"(?:\b\p{L}[\p{Ll}']{1,40},? ){3}\p{Ll}{2}")
 _SIGN_OF_PROSE = regex.compile(r"\p{L}{2} \p{Ll}{2}|\p{Lo}")  # Two words, or a script without case.
 _SIGN_OF_A_STATEMENT = regex.compile(r"[=<>(\[]|[:;]$")
@@ -174,18 +195,18 @@ _DECLARATION = regex.compile(r"(?:public|private|static) [\w\[\] ]+\([\w\[\], ]*
 _KEYWORD_AND_COMMENT = regex.compile(r"(\w++) ?/\*.*\*/ ?;?")
 
 
-def _code_lines(text: str) -> Iterator[tuple[int, int]]:
+def _code_lines(text: str) -> list[tuple[int, int]]:
     """The lines of a program, less their numbers. A fenced program is found by its fences."""
-    lines = [] if "```" in text else list(_LINE.finditer(text))
-    for line in lines:
-        code = _LINE_NUMBER.sub("", line[0])
-        if _is_statement(code, among_lines=len(lines) > 1):
-            yield line.end() - len(code), line.end()
+    lines = [] if "```" in text else _lines(text)
+    places = []
+    for at, line in lines:
+        code = line[number.end() :] if (number := _LINE_NUMBER.match(line)) else line
+        if _is_statement(code, among_lines=len(lines) > 1) and not _FOUR_WORDS.search(code):
+            places.append((at + len(line) - len(code), at + len(line)))
+    return places
 
 
 def _is_statement(line: str, *, among_lines: bool) -> bool:
-    if _FOUR_WORDS.search(line):
-        return False
     first = _LETTER_RUN.match(line)
     if first and first[0] in notation_words("keywords"):
         has_sign = bool(_SIGN_OF_A_STATEMENT.search(line))
@@ -215,7 +236,7 @@ _FULL_WIDTH_OFFSET = 0xFEE0
 
 def lost_spans(english: str, translation: str) -> list[ProtectedSpan]:
     """The spans that a translation lacks. Spacing, width and a blank's length may differ."""
-    left: dict[regex.Pattern[str], int] = {}
+    left: dict[re.Pattern[str], int] = {}
     lost = []
     squeezed = _squeezed(translation)
     for span in protected_spans(english):
@@ -246,18 +267,18 @@ def _squeezed(text: str) -> str:
 
 
 @lru_cache(maxsize=1 << 12)
-def _any_spelling(span: str) -> regex.Pattern[str]:
+def _any_spelling(span: str) -> re.Pattern[str]:
     """A pattern for the span with any spacing and width, but not within a longer word or number."""
 
     def either_width(character: str) -> str:
         wide = chr(ord(character) + _FULL_WIDTH_OFFSET) if "!" <= character <= "~" else ""
-        return f"[{regex.escape(character)}{wide}]"
+        return f"[{re.escape(character)}{wide}]"
 
     def same_class(edge: str) -> str:
         return "[0-9]" if edge.isdigit() else "[A-Za-z]" if edge.isalpha() else "(?!)"
 
     body = r"\s*".join(map(either_width, "".join(span.split())))
-    return regex.compile(f"(?<!{same_class(span[0])}){body}(?!{same_class(span[-1])})")
+    return re.compile(f"(?<!{same_class(span[0])}){body}(?!{same_class(span[-1])})")
 
 
 # Options that are notation, though they look like words
@@ -323,6 +344,7 @@ _ONLY_LETTERS = re.compile(
     r"(?:\s+(?:only|above|both|are|is|all|will|be|correct|true|false|incorrect|wrong|right|apply))*\W*",
     re.IGNORECASE,
 )
+_FINAL_CAPITAL = re.compile(r"[A-J]\b")
 _NAMED_LETTERS = re.compile(rf"\b(?i:{_NAMED})(?P<letters>\(?[A-J]\b\)?(?:{_JOIN}\(?[A-J]\b\)?)*)")
 
 
@@ -334,7 +356,8 @@ def referred_letters(english: ItemText) -> dict[str, tuple[str, ...]]:
     letters = LETTERS[: len(english.choices)]
     found = {}
     for own, choice in zip(letters, english.choices, strict=True):
-        if match := _ONLY_LETTERS.fullmatch(choice) or _NAMED_LETTERS.search(choice):
+        match = _ONLY_LETTERS.fullmatch(choice)
+        if match := match or (_FINAL_CAPITAL.search(choice) and _NAMED_LETTERS.search(choice)):
             named = tuple(x.upper() for x in re.findall(r"\b[A-Ja-j]\b", match["letters"]))
             if set(named) <= set(letters):
                 found[own] = named

@@ -1,12 +1,13 @@
 """Read the numbers in a text, in digits or in words, and compare those of two texts by value."""
 
+import re
 import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import product
+from typing import NamedTuple
 
 import regex
 
@@ -18,7 +19,7 @@ from mmmlu.languages import (
     language_script,
 )
 from mmmlu.package_data import read_toml
-from mmmlu.text.compare import ASCII_WORD, FEW_TEXTS, folded
+from mmmlu.text.compare import FEW_TEXTS, ascii_words, folded
 from mmmlu.text.scales import with_scale_words
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -31,6 +32,8 @@ _NUMERAL = regex.compile(
     r"|\. (?:00|(?<=(?:[$€£][\d,]+|\b0)\. )\d\d)(?!\d))*"
     rf"|[{_SUPERSCRIPTS}]+|[{_SUBSCRIPTS}]+"
 )
+# It has one reading in every language, where `1.500` may have two.
+_PLAIN_DECIMAL = re.compile(r"\d{1,20}\.\d\d?")
 _SEPARATOR = regex.compile(r"(\D+)")
 _DIGITS = regex.compile(r"\d+")
 _ROUND_THOUSANDS = regex.compile(rf"\d+(?:[{_SPACES}]000)+")
@@ -52,11 +55,11 @@ _PLAIN_SEPARATORS = {
 _ENTITY = regex.compile(r"&#(?:\d+|x[\da-fA-F]+);")
 _CJK = regex.compile(r"[\p{Han}\p{Hangul}]")
 _LONGEST_NUMERAL = 60
-_MYRIAD = 10_000
+_TEN = Decimal(10)
+_MYRIAD = 4  # As a power of ten.
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(NamedTuple):
     """A numeral as written, with each value that it can mean: `1,500` is 1500 or 1.5 in French.
 
     `parts` are the numbers that it is if its separators make a list, as in `(1,2)`, or if its
@@ -79,16 +82,16 @@ def find_numbers(text: str, lang: str = ENGLISH) -> list[Number]:
 def _find_numbers(text: str, lang: str) -> tuple[Number, ...]:
     readable = _ENTITY.sub(lambda entity: " " * len(entity[0]), text) if "&#" in text else text
     numbers: list[Number] = []
-    scale_before = Decimal(1)
+    power_before = 0
     for match in _NUMERAL.finditer(readable):
-        number, scale = _scaled(text, _numeral(match[0], match.start(), lang), lang)
+        number, power = _scaled(text, _numeral(match[0], match.start(), lang), lang)
         if numbers and _continues(text, numbers[-1], number):
-            if max(number.readings) < scale_before:
+            if max(number.readings) < _TEN**power_before:
                 number = _sum(text, numbers.pop(), number, 1)
-            elif scale_before < _MYRIAD <= scale:
-                number = _sum(text, numbers.pop(), number, _MYRIAD ** (scale.adjusted() // 4))
+            elif power_before < _MYRIAD <= power:
+                number = _sum(text, numbers.pop(), number, 10 ** (power - power % _MYRIAD))
         numbers.append(number)
-        scale_before = scale
+        power_before = power
     return tuple(numbers)
 
 
@@ -98,6 +101,8 @@ def compare_numbers(english: str, translation: str, lang: str) -> tuple[list[Num
     A number counts as often as it is written. Numbers in words are not read here.
     """
     lost, added = find_numbers(english), find_numbers(translation, lang)
+    if [number.readings for number in lost] == [number.readings for number in added]:
+        return [], []
     lost, added = _cancel(lost, added)
     while any(number.parts for number in lost + added):
         # Take apart one side at a time: `0,1` may face `0, 1`, and `1,5` may face `1.5 million`.
@@ -114,6 +119,8 @@ def compare_numbers(english: str, translation: str, lang: str) -> tuple[list[Num
 
 def _cancel(lost: list[Number], added: list[Number]) -> tuple[list[Number], list[Number]]:
     """Drop the numbers that are on both sides. Those with the fewest readings are paired first."""
+    if not (lost and added):
+        return lost, sorted(added, key=lambda number: number.start)
     spare = dict(enumerate(sorted(added, key=lambda number: len(number.readings))))
     ranks: dict[Decimal, deque[int]] = defaultdict(deque)
     for rank, number in spare.items():
@@ -134,7 +141,7 @@ def _apart(numbers: list[Number]) -> list[Number]:
 
 
 def _numeral(written: str, start: int, lang: str) -> Number:
-    if written.isdecimal():
+    if written.isdecimal() or _PLAIN_DECIMAL.fullmatch(written):
         return Number(start, start + len(written), written, frozenset({Decimal(written)}))
     pieces = _SEPARATOR.split("".join(str(unicodedata.digit(c, c)) for c in written))
     groups = pieces[::2]
@@ -200,16 +207,15 @@ def _has_comma(lang: str) -> bool:
     return locale.language != base_language(lang) or any(s.get("decimal") != "." for s in symbols)
 
 
-def _scaled(text: str, number: Number, lang: str) -> tuple[Number, Decimal]:
-    """Take in the scale words beside a numeral, and return what they multiply it by."""
+def _scaled(text: str, number: Number, lang: str) -> tuple[Number, int]:
+    """Take in the scale words beside a numeral, and return their power of ten."""
     start, end, power = with_scale_words(text, number.start, number.end, lang)
     if not power:
-        return number, Decimal(1)
-    scale = Decimal(10) ** power
-    readings = frozenset(value * scale for value in number.readings)
+        return number, 0
+    readings = frozenset(value * _TEN**power for value in number.readings)
     # In Korean the same syllables start everyday words: 3조 is also Article 3.
     parts = (number,) if regex.search(r"\p{Hangul}", text[number.end : end]) else ()
-    return Number(start, end, text[start:end], readings, parts), scale
+    return Number(start, end, text[start:end], readings, parts), power
 
 
 def _continues(text: str, first: Number, second: Number) -> bool:
@@ -226,7 +232,7 @@ def _sum(text: str, first: Number, second: Number, factor: int) -> Number:
 # Minus signs
 
 _DASHES = r"\-−–—‐‑‒－﹣⁻ー"
-_ANY_MINUS = regex.compile(r"[-−–]\p{Sc}?\.?\d")
+_ANY_MINUS = re.compile(r"[-−–]\W?\.?\d")
 # A dash is a minus where nothing before it could be joined to the number, or have it subtracted.
 _SURE_MINUS = regex.compile(
     r"(?<=^|[\s(\[{=<>≤≥]|\D[,;:])(?<![\d%°)\]] |\b[b-zB-Z] )[-−–]\p{Sc}?\Z"
@@ -243,7 +249,7 @@ def lost_minus_signs(english: str, translation: str, lang: str) -> list[Number]:
     if not _ANY_MINUS.search(english):
         return []
     negative = [
-        replace(number, start=sign.start(), text=sign[0] + number.text)
+        number._replace(start=sign.start(), text=sign[0] + number.text)
         for number in find_numbers(english)
         if (sign := _SURE_MINUS.search(english, max(0, number.start - 2), number.start))
     ]
@@ -282,8 +288,10 @@ _HAN_DIGITS = {c: n % 10 for n, c in enumerate("〇一二三四五六七八九")
 }
 _HAN_SCALES = {"十": 10, "百": 100, "千": 1000}
 _HAN_MYRIADS = {"万": 10**4, "萬": 10**4, "億": 10**8, "亿": 10**8, "兆": 10**12}
-_HAN = regex.compile(f"[{''.join((*_HAN_DIGITS, *_HAN_SCALES, *_HAN_MYRIADS))}]+")
-_ROMAN = regex.compile(r"(?<![A-Za-z])[IVX]{1,6}(?=(?:e|er|re|st|nd|rd|th|ème|è|º)?(?![A-Za-z]))")
+_HAN = re.compile(f"[{''.join((*_HAN_DIGITS, *_HAN_SCALES, *_HAN_MYRIADS))}]+")
+_ROMAN = re.compile(
+    r"[IVX](?<![A-Za-z].)[IVX]{0,5}(?=(?:e|er|re|st|nd|rd|th|ème|è|º)?(?![A-Za-z]))"
+)
 _ROMAN_VALUES = {"I": 1, "V": 5, "X": 10}
 _AFTER_A_NAME = regex.compile(r"\b(?:[IVX]{2,6}|V|I(?= of\b))\b(?<=\b\p{Lu}\p{Ll}+ \w+)")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -292,22 +300,20 @@ _MONTH = regex.compile(
     rf"|\b(?:{'|'.join(_MONTHS)}|Sept)\b(?:(?=\.?[ -]\d)|(?<=(?:[\da-z,] |-)\w+))"
 )
 _DIGIT_BEFORE = regex.compile(r"\d[ -]?$")
-_WORD = regex.compile(r"\p{L}+")
 _SHORTEST_STEM = 4
 
 
 def english_number_words(text: str) -> list[Number]:
     """The numbers that English spells out, such as `twenty-five` or `three hundred thousand`."""
     values = _word_values(ENGLISH)
-    if values.keys().isdisjoint(ASCII_WORD.findall(text.lower())):
-        return []
+    present = values.keys() & ascii_words(text)
+    found = [word for one in present for word in _whole_word(one).finditer(text)]
     runs: list[list[regex.Match[str]]] = []
-    for word in _WORD.finditer(text):
-        if word[0].lower() in values:
-            if runs and _extends(runs[-1][-1], word):
-                runs[-1].append(word)
-            elif not _DIGIT_BEFORE.search(text[max(0, word.start() - 2) : word.start()]):
-                runs.append([word])
+    for word in sorted(found, key=lambda word: word.start()):
+        if runs and _extends(runs[-1][-1], word):
+            runs[-1].append(word)
+        elif not _DIGIT_BEFORE.search(text[max(0, word.start() - 2) : word.start()]):
+            runs.append([word])
     numbers = []
     for run in runs:
         start, end = run[0].start(), run[-1].end()
@@ -335,8 +341,12 @@ def english_ordinals(text: str) -> list[Number]:
 def spelled_values(text: str, lang: str) -> set[Decimal]:
     """Every value that the text may spell out. When in doubt, a value is included."""
     plain = folded(text)
+    # English words count only when whole, and a set is quicker to look in than a text.
+    within = set(ascii_words(plain)) if lang == ENGLISH else plain
     patterns = _word_patterns(lang)
-    values = {value for value, word, pattern in patterns if word in plain and pattern.search(plain)}
+    values = {
+        value for value, word, pattern in patterns if word in within and pattern.search(plain)
+    }
     values |= {_composed(list(_han_values(run))) for run in _HAN.findall(text)}
     values |= {_roman(numeral) for numeral in _ROMAN.findall(unicodedata.normalize("NFKC", text))}
     spelled = set(map(Decimal, values))
@@ -348,6 +358,12 @@ def spelled_values(text: str, lang: str) -> set[Decimal]:
 def has_number_words(lang: str) -> bool:
     """Whether data/numerals.toml knows how the language spells its numbers."""
     return bool(_word_values(base_language(lang)))
+
+
+@cache
+def _whole_word(word: str) -> regex.Pattern[str]:
+    letters = "".join(f"[{letter}{letter.upper()}]" for letter in word)
+    return regex.compile(rf"{letters}(?<!\p{{L}}{letters})(?!\p{{L}})")
 
 
 def _extends(before: regex.Match[str], word: regex.Match[str]) -> bool:

@@ -31,7 +31,7 @@ class _ScaleWords(NamedTuple):
 
 def with_scale_words(text: str, start: int, end: int, lang: str) -> tuple[int, int, int]:
     """Widen a numeral's place by its scale words, and give their power of ten too."""
-    words, power = _scale_words(base_language(lang)), 0
+    words, power = _scale_words(lang), 0
     while found := words.after.match(text, end):
         end, power = found.end(), power + words.power(found)
     if words.before and not power:
@@ -43,7 +43,7 @@ def with_scale_words(text: str, start: int, end: int, lang: str) -> tuple[int, i
 
 def scales_named(text: str, lang: str) -> set[Decimal]:
     """The value of each word for a large amount, with or without a numeral before it."""
-    words = _scale_words(base_language(lang))
+    words = _scale_words(lang)
     return {Decimal(10) ** words.power(found) for found in words.after.finditer(text)}
 
 
@@ -66,8 +66,8 @@ def _babel_words(language: str) -> Iterator[tuple[str, int]]:
 
 
 @cache
-def _scale_words(language: str) -> _ScaleWords:
-    data = read_toml("numerals.toml")
+def _scale_words(lang: str) -> _ScaleWords:
+    language, data = base_language(lang), read_toml("numerals.toml")
 
     def listed(table: dict[str, list[str]]) -> dict[str, int]:
         return {word: int(power) for power, words in table.items() for word in words}
