@@ -31,6 +31,8 @@ from mmmlu.progress import log
 END = "</s>"
 
 _MOST_PARALLEL_BATCHES = 4
+# On a CPU, padding costs a small model as much as its weights do. Its batches go by tokens.
+_TOKENS_IN_A_SMALL_BATCH = 1600
 _ROOM_FOR_BATCHES = 1.3
 
 Tokens = list[str]
@@ -47,8 +49,8 @@ class TokenBatch:
 
 
 class TranslationEngine(Protocol):
-    @property
-    def batch_size(self) -> int: ...
+    def batch_size(self, longest: int) -> int:
+        """How many texts to translate together, if the longest has this many tokens."""
 
     def generate(self, batches: Sequence[TokenBatch]) -> list[list[Tokens]]:
         """For each source in turn, one output a beam, best first. A whole one has its end token."""
@@ -156,12 +158,13 @@ class CTranslate2Engine:
 
         device, _, index = str(model.device).partition(":")
         dtype = model.dtype or "int8"
-        self.batch_size = model.batch_size or (32 if device == "cpu" else 128)
+        self._is_small_on_cpu = is_small and device == "cpu"
+        self._most_texts = model.batch_size or (32 if device == "cpu" and not is_small else 128)
         _check_support(device, dtype)
         precision = "int8" if dtype.startswith("int8") else "float32"
         folder = convert_once(files, precision, partial(_convert, model, files, precision))
         # A small model gains more from several batches at once than from threads within one.
-        parallel = min(cpu_threads(), _MOST_PARALLEL_BATCHES) if is_small and device == "cpu" else 1
+        parallel = min(cpu_threads(), _MOST_PARALLEL_BATCHES) if self._is_small_on_cpu else 1
         try:
             self._translator = ctranslate2.Translator(
                 str(folder),
@@ -177,6 +180,11 @@ class CTranslate2Engine:
         except (RuntimeError, ValueError) as error:
             advice = f"; if its copy is damaged, delete {folder}" if device == "cpu" else ""
             raise CannotRunError(f"{error}{advice}") from error
+
+    def batch_size(self, longest: int) -> int:
+        if self._is_small_on_cpu:
+            return min(self._most_texts, _TOKENS_IN_A_SMALL_BATCH // longest)
+        return self._most_texts
 
     def generate(self, batches: Sequence[TokenBatch]) -> list[list[Tokens]]:
         started = [result for batch in batches for result in self._start(batch)]
@@ -234,7 +242,7 @@ class TransformersEngine:
 
         device = str(model.device)
         settled = replace(model, dtype=choose_dtype(model.dtype, device))
-        self.batch_size = model.batch_size or (16 if device == "cpu" else 64)
+        self._most_texts = model.batch_size or (16 if device == "cpu" else 64)
         if device == "cpu" and settled.dtype == "float32":
             advice = "Pass --dtype bfloat16, or --model a smaller one."
             require_memory(f"In float32, {model.name}", weight_bytes(files)[0], advice)
@@ -248,6 +256,9 @@ class TransformersEngine:
             pad_token_id=own.pad_token_id,
             bad_words_ids=own.bad_words_ids,
         )
+
+    def batch_size(self, longest: int) -> int:
+        return self._most_texts
 
     def generate(self, batches: Sequence[TokenBatch]) -> list[list[Tokens]]:
         import torch

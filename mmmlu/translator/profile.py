@@ -34,7 +34,7 @@ _NOT_IN_A_RECIPE = ("flagged", "languages")
 _INTEGER_TYPES = ("int8", "int8_float32", "int8_float16", "int8_bfloat16", "int16")
 _SMALL_MODEL = 150e6
 # A chunk is about this many weights times characters: a few seconds on two cores.
-_WORK_IN_A_CHUNK = 7e11
+_WORK_IN_A_CHUNK = 1.4e12
 _CARD_LICENCE = re.compile(r"\A---\s.*?^license:[\s'\"-]*([\w.+-]+)", re.DOTALL | re.MULTILINE)
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial|research", re.IGNORECASE)
 
@@ -124,7 +124,7 @@ class SentenceProfile:
     @property
     def chunk_size(self) -> int:
         """It follows from the model and the device, and never from a clock."""
-        size = min(max(int(_WORK_IN_A_CHUNK / self._weights), 2000), 12_000)
+        size = min(max(int(_WORK_IN_A_CHUNK / self._weights), 2000), 24_000)
         return size * 16 if uses_gpu(self.model, self.files) else size
 
     def require(self, source: str, target: str) -> None:

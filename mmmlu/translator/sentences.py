@@ -79,9 +79,10 @@ class SentenceBackend:
             groups[one.beams, one.direction.forced].append(one)
         batches = []
         for (beams, forced), group in groups.items():
-            size = max(1, self._engine.batch_size // beams)
-            for at in range(0, len(group), size):
-                tokens = [sources[one] for one in group[at : at + size]]
+            waiting = [sources[one] for one in group]
+            while waiting:
+                size = max(1, self._engine.batch_size(len(waiting[0])) // beams)
+                tokens, waiting = waiting[:size], waiting[size:]
                 limit = min(3 * len(tokens[0]) + 24, self._profile.positions - 2)
                 batches.append(TokenBatch(tokens, list(forced), beams, limit))
         ordered = (one for group in groups.values() for one in group)

@@ -20,13 +20,14 @@ class ScriptedEngine:
     `pretend`. A translation that ends in `…` was cut off.
     """
 
-    batch_size = 8
-
     def __init__(self, folder):
         self.model = str(folder)
         self.script = lambda text, beams: self.pretend(text)
         self.batches = []
         self.loads = 0
+
+    def batch_size(self, longest):
+        return 8
 
     @staticmethod
     def pretend(text):
