@@ -11,6 +11,7 @@ from mmmlu.flags import Flag
 from mmmlu.items import ItemText
 from mmmlu.progress import counted
 from mmmlu.text.compare import may_repeat, spoken_length
+from mmmlu.text.patterns import lazy_regex
 
 _LONG_FIELD = 200
 _SHORTEST_MEASURED = 40
@@ -18,7 +19,7 @@ _SHORTEST_MEASURED = 40
 _USUAL_RATIOS = (0.72, 1.4)
 _PRIOR_FIELDS = 5
 
-_REPEAT = regex.compile(r"(?s)(\S.{0,59}?)(?:[\s,、，]*\1){3,}")
+_REPEAT = lazy_regex(r"(?s)(\S.{0,59}?)(?:[\s,、，]*\1){3,}")
 _SHORT_REPEAT = re.compile(r"([^\W\d_].{0,6}?)\1\1")
 _LONG_REPEAT = re.compile(r"(.{8,60}?)\1\1")
 _PIECE = 8

@@ -12,16 +12,17 @@ from mmmlu.flags import Flag
 from mmmlu.languages import ENGLISH
 from mmmlu.text.compare import may_repeat, spoken_length, words
 from mmmlu.text.numbers import Number, compare_numbers, find_numbers, spelled_values
+from mmmlu.text.patterns import lazy_regex
 
 # `2.2.1` or `3.1.` before any word, and `3.1` or `2.` before a capital, where a sentence starts.
-_SECTION_NUMBER = regex.compile(
+_SECTION_NUMBER = lazy_regex(
     r"(?m)(?=[1-9])(?<=^ *|\p{Ll}{4}[.?!] )"
     r"(?:\d\d?(?:\.\d\d?)+\.(?:\d\d?\.?)?(?= \p{L})|\d\d?\.\d{0,2}(?= \p{Lu}\p{Ll}))"
 )
-_THREE_TIMES = regex.compile(r"(?i)(?<![\p{L}\p{M}])(\p{L}[\p{L}\p{M}]{1,40}+) +\1 +\1\b")
+_THREE_TIMES = lazy_regex(r"(?i)(?<![\p{L}\p{M}])(\p{L}[\p{L}\p{M}]{1,40}+) +\1 +\1\b")
 # Two of the three. It is tried only at spaces, which is much quicker.
 _TWICE = re.compile(r" ([^ ]{2,41}+) +\1")
-_THREE_TIMES_UNSPACED = regex.compile(r"([\p{Han}\p{Katakana}\p{Thai}]{2,6})\1\1")
+_THREE_TIMES_UNSPACED = lazy_regex(r"([\p{Han}\p{Katakana}\p{Thai}]{2,6})\1\1")
 _DIGIT_AND_POINT = re.compile(r"\.(?<=\d\.)")
 # In Latin letters: how much text around a number makes it a clause.
 _CLAUSE = 24

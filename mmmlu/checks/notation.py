@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from string import ascii_letters
 
 import regex
 
@@ -16,22 +17,23 @@ from mmmlu.package_data import read_toml
 from mmmlu.text.compare import FEW_TEXTS
 from mmmlu.text.notation import ProtectedSpan, lost_spans, protected_spans, referred_letters
 from mmmlu.text.numbers import lost_minus_signs, spelled_values
+from mmmlu.text.patterns import lazy_regex
 from mmmlu.text.units import changed_prefixes, signs_in_spelled_units
 
 _SAME_SIGNS = str.maketrans("−–—‐‑ー×·⋅∗～∼〜÷⁄∙・", "------****~~~//**")
 _TYPED_SIGNS = {"≦": "≤", "≧": "≥", "<->": "↔", "->": "→", "<=": "≤", ">=": "≥", "!=": "≠"}
-_SIGNS = regex.compile(r"[-+*/=<>≤≥≠±~¬∧∨⊃≡∀∃→↔√∪∩]|\\(?!text)[A-Za-z]+|\p{Greek}")
+_SIGNS = lazy_regex(r"[-+*/=<>≤≥≠±~¬∧∨⊃≡∀∃→↔√∪∩]|\\(?!text)[A-Za-z]+|\p{Greek}")
 # `4 x 2` is a product, and `8 : 2` is how much of Europe writes a quotient.
 _STAND_INS = {
-    "*": regex.compile(r"[\d)](?:[xX]| [xX] )[\d(-]|\w [xX] \w"),
-    "/": regex.compile(r"[\d)] ?: ?[\d(-]"),
+    "*": lazy_regex(r"[\d)](?:[xX]| [xX] )[\d(-]|\w [xX] \w"),
+    "/": lazy_regex(r"[\d)] ?: ?[\d(-]"),
 }
-_RELATION = regex.compile(r"([^=<>≤≥≠]+)([=<>≤≥≠].+)")
+_RELATION = lazy_regex(r"([^=<>≤≥≠]+)([=<>≤≥≠].+)")
 _SIGNED_NUMBER = re.compile(r"\s*(-?) ?\$?\.?\d")
 _ROMAN_LABEL = re.compile(r"(?<![A-Za-z])(?:I{1,3}|IV|VI{0,3})(?![A-Za-z])")
-_LONE_LETTER = regex.compile(r"(?<!\p{Latin})[A-Ja-j](?!\p{Latin})")
-_BLANK = regex.compile(r"[_＿]{2,}|[.…．・‥\-—–―ー]{3,}|…|[(（\[][\s_]*[)）\]]|[○〇□]{2,}|[_＿]")
-_ASKS = regex.compile(rf"(?:[{QUESTION_MARKS}:：]|か。?)\s*$")
+_LONE_LETTER = lazy_regex(r"(?<!\p{Latin})[A-Ja-j](?!\p{Latin})")
+_BLANK = lazy_regex(r"[_＿]{2,}|[.…．・‥\-—–―ー]{3,}|…|[(（\[][\s_]*[)）\]]|[○〇□]{2,}|[_＿]")
+_ASKS = lazy_regex(rf"(?:[{QUESTION_MARKS}:：]|か。?)\s*$")
 
 
 def check_formula(pair: Pair) -> Iterator[Flag]:
@@ -200,7 +202,7 @@ def _is_flattened(formula: str, text: str) -> bool:
 
 
 def _sign_differs(field: Field) -> bool:
-    if field.text == field.english:
+    if field.text == field.english or field.english[:1] in ascii_letters:
         return False
     english = _SIGNED_NUMBER.match(_plain(field.english))
     text = english and _SIGNED_NUMBER.match(_plain(field.text))

@@ -19,31 +19,30 @@ from mmmlu.text.numbers import (
     has_number_words,
     spelled_values,
 )
+from mmmlu.text.patterns import lazy_regex
 from mmmlu.text.scales import has_scale_words, scales_named
 from mmmlu.text.units import conversions, has_english_unit
 
-_TIME = regex.compile(r"(?i)(?::\d\d)? ?(?:[ap]\.? ?m\b|o'clock)")
-_PERCENT = regex.compile(r" ?(?:%|percent)")
-_SHORT_SCALE = regex.compile(
+_TIME = lazy_regex(r"(?i)(?::\d\d)? ?(?:[ap]\.? ?m\b|o'clock)")
+_PERCENT = lazy_regex(r" ?(?:%|percent)")
+_SHORT_SCALE = lazy_regex(
     r"(?i)(?<=[$£€][\d.,]+)[kmb]\b| ?(?:to|and|or|-|–) ?\$?[\d.]+ [mbt]r?illion"
 )
-_PRONOUN = regex.compile(
-    r"(?i)both|(?<=\b(?:which|the|no|this|that|any|each) )one|one(?= another|')"
-)
-_UNIT_POWER = regex.compile(r"\b(?:[cdk]?m|ft|in|s|sec|yd|yards|feet|inches|meters)\^?$")
-_COUNT = regex.compile(r"(?i)(?!one$).*(?<!th|st|nd|rd|ce|s)")
-_MONTH_NUMBER = regex.compile(r"(?<!\d)\d+(?= ?[月월])")
-_LABEL = regex.compile(r"(?<=[\p{L}\p{M}]{2} ?)\d(?= ?[|｜] )")
-_MORE_THAN = regex.compile(r"(?i)(?<=\b(?:more than|greater than|over) )")
-_OR_MORE = regex.compile("以上|이상")
-_AMOUNT = regex.compile(r"(?i)\W*(?:about |approximately )?\W*\d")
-_MANTISSA = regex.compile(r"[\d.,]+(?=[ -]\p{L})")
-_PLACE_VALUE = regex.compile(r"(?i)hundreds?$|s$")
-_FLAT_POWER = regex.compile(r"(?<=[x×*] ?)10(\d\d?)\b")
-_POWER = regex.compile(r"10[\^⁰-⁹¹²³]")
-_FRACTION = regex.compile(r"(?<![\d.,/])(\d{1,6})/([1-9]\d{0,5})(?![\d/]|[.,]\d)")
-_WORD_GOES_ON = regex.compile(r" (?:and (?:a half|one)|score|or two)\b|(?<=score and \w+)")
-_DECADE = regex.compile(r"['’]?s\b")
+_PRONOUN = lazy_regex(r"(?i)both|(?<=\b(?:which|the|no|this|that|any|each) )one|one(?= another|')")
+_UNIT_POWER = lazy_regex(r"\b(?:[cdk]?m|ft|in|s|sec|yd|yards|feet|inches|meters)\^?$")
+_COUNT = lazy_regex(r"(?i)(?!one$).*(?<!th|st|nd|rd|ce|s)")
+_MONTH_NUMBER = lazy_regex(r"\d(?<!\d\d)\d*+(?= ?[月월])")
+_LABEL = lazy_regex(r"\d(?= ?[|｜] )(?<=[\p{L}\p{M}]{2} ?\d)")
+_MORE_THAN = lazy_regex(r"(?i)(?<=\b(?:more than|greater than|over) )")
+_OR_MORE = lazy_regex("以上|이상")
+_AMOUNT = lazy_regex(r"(?i)\W*(?:about |approximately )?\W*\d")
+_MANTISSA = lazy_regex(r"[\d.,]+(?=[ -]\p{L})")
+_PLACE_VALUE = lazy_regex(r"(?i)hundreds?$|s$")
+_FLAT_POWER = lazy_regex(r"(?<=[x×*] ?)10(\d\d?)\b")
+_POWER = lazy_regex(r"10[\^⁰-⁹¹²³]")
+_FRACTION = lazy_regex(r"(?<![\d.,/])(\d{1,6})/([1-9]\d{0,5})(?![\d/]|[.,]\d)")
+_WORD_GOES_ON = lazy_regex(r" (?:and (?:a half|one)|score|or two)\b|(?<=score and \w+)")
+_DECADE = lazy_regex(r"['’]?s\b")
 # Styles differ on whether numbers up to this one are spelled out.
 _LARGEST_SPELLED = 20
 

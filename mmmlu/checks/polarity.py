@@ -11,21 +11,22 @@ from mmmlu.flags import Flag, Severity
 from mmmlu.languages import base_language
 from mmmlu.package_data import read_toml
 from mmmlu.text.compare import WORD, ascii_words, canonical, spoken_length, without_accents, words
+from mmmlu.text.patterns import lazy_regex
 
-_STRESSED = regex.compile(r"\b(?:NOT|EXCEPT|CANNOT|NEVER|LEAST|INCORRECT)\b")
-_ASKS_FOR_THE_ODD_ONE = regex.compile(
+_STRESSED = lazy_regex(r"\b(?:NOT|EXCEPT|CANNOT|NEVER|LEAST|INCORRECT)\b")
+_ASKS_FOR_THE_ODD_ONE = lazy_regex(
     r"(?i)(?:\b(?:not|cannot)\b|n['’]t\b)(?=[^.?!\n]*\W*$)(?<=\b(?:which|what)\b[^.?!\n]*)"
     r"|\bexcept\b(?=[^.?!\n]{0,20}\W*$)"
 )
-_LAST_INNER_STOP = regex.compile(r"(?r)[.?!\n](?=[^\w.?!\n]*+\w)")
+_LAST_INNER_STOP = lazy_regex(r"(?r)[.?!\n](?=[^\w.?!\n]*+\w)")
 # `Not only`, `if not more`, `whether or not` and `not until` are often said with no negative word.
-_PLAIN_NOT = regex.compile(
+_PLAIN_NOT = lazy_regex(
     r"(?:\b(?:[Nn]ot|[Cc]annot|[Nn]ever|[Nn]either)\b|n['’]t\b)"
     r"(?<!\b(?:whether or|, if) not)(?! only| just|[^.,;]{0,60} until\b)"
 )
 # The patterns above find nothing in a text without one of these. The `t` is that of `isn't`.
 _SIGNS_OF_NEGATION = {"not", "cannot", "t", "never", "neither", "except", "least", "incorrect"}
-_NOT_A_NEGATION = regex.compile(r"(?i)\bnot (?:only|just)\b|\bor not\b|\bno\. ?\d|\bno matter\b")
+_NOT_A_NEGATION = lazy_regex(r"(?i)\bnot (?:only|just)\b|\bor not\b|\bno\. ?\d|\bno matter\b")
 
 
 def check_negation(pair: Pair) -> Iterator[Flag]:

@@ -13,15 +13,17 @@ from mmmlu.languages import ENGLISH, base_language, language_name, language_scri
 from mmmlu.package_data import read_toml
 from mmmlu.text.compare import WORD, ascii_words, grammar_words, words
 from mmmlu.text.notation import has_words, without_spans
+from mmmlu.text.patterns import lazy_regex
 
-_LATIN_WORD = regex.compile(r"\p{Latin}+")
-_PLAIN_WORD = regex.compile(r"\b\p{Ll}{3,}\b")
-_NAME_OR_WORD = regex.compile(r"\p{L}\p{Ll}{3,}")
-_LETTER = regex.compile(r"[\p{L}--[\p{Greek}\p{Common}]]+", regex.V1)
+_LATIN_WORD = lazy_regex(r"\p{Latin}+")
+_PLAIN_WORD = lazy_regex(r"\b\p{Ll}{3,}\b")
+_THREE_SMALL_LETTERS = lazy_regex(r"\p{Ll}{3}")
+_NAME_OR_WORD = lazy_regex(r"\p{L}\p{Ll}{3,}")
+_LETTER = lazy_regex(r"(?V1)[\p{L}--[\p{Greek}\p{Common}]]+")
 # All else is Latin, an accent or punctuation.
 _MAY_BE_NON_LATIN = re.compile(r"[^\0-\u02af\u0300-\u036f\u1e00-\u1eff\u2000-\u206f]")
-_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
-_QUOTED = regex.compile(
+_KANA = lazy_regex(r"[\p{Hiragana}\p{Katakana}]")
+_QUOTED = lazy_regex(
     r"[(（][^()（）]*[)）]|“[^”]*”|\"[^\"]*\"|«[^»]*»|「[^」]*」|『[^』]*』|„[^“]*“"
 )
 _SHORTEST_RUN = 6
@@ -32,6 +34,8 @@ def check_untranslated(pair: Pair) -> Iterator[Flag]:
     if base_language(pair.lang) == ENGLISH:
         return
     for field in pair.fields:
+        if field.text == field.english and not _THREE_SMALL_LETTERS.search(field.english):
+            continue  # A number or a formula.
         if _is_copied(field):
             if not _is_kept_by_glossary(field, pair) and (severity := _copy_severity(field, pair)):
                 yield field.flag_whole("untranslated", severity, "is still in English")
@@ -78,6 +82,8 @@ def check_key_cue(pair: Pair) -> Iterator[Flag]:
     if pair.answer is None:
         return
     key = pair.options[pair.answer]
+    if not _NAME_OR_WORD.search(key.english):
+        return
     others = [option for option in pair.options if option is not key]
     copied = {_is_copied(option) for option in others}
     if len(others) < 2 or copied != {not _is_copied(key)}:

@@ -12,8 +12,9 @@ import regex
 
 from mmmlu.languages import FULL_STOPS
 from mmmlu.package_data import read_toml
+from mmmlu.text.patterns import lazy_regex
 
-WORD = regex.compile(r"[\p{L}\p{M}]+")
+WORD = lazy_regex(r"[\p{L}\p{M}]+")
 
 FEW_TEXTS = 1 << 10
 """The size of a cache that serves an item's checks, and the options that nearby items repeat."""

@@ -14,6 +14,7 @@ from typing import Literal
 import regex
 
 from mmmlu.package_data import read_toml
+from mmmlu.text.patterns import lazy_regex
 
 # An operand or a name is notation only beside an operator or a symbol. A dash may be punctuation.
 TokenRole = Literal["word", "name", "operand", "dash", "operator", "symbol"]
@@ -22,33 +23,33 @@ TAKEN = "\0"
 """Stands in a line for each character that is already known to be something else."""
 
 # Greek letters are symbols, unless they spell a word.
-_GREEK_WORD = regex.compile(
+_GREEK_WORD = lazy_regex(
     r"\b(?=\p{Greek})(?:(?!αβγ|βγδ)(?=\p{Greek}*(?i:[αεηιουωάέήίόύώ]))[\p{Greek}\p{M}]{3,}+"
     r"|(?i:γη|ή))\b"
 )
 # In a line that has such a word, so do the short ones and the articles η and ο.
-_GREEK_PROSE = regex.compile(r"\b(?:\p{Greek}[\p{Greek}\p{M}]++|(?i:[ηοή]))\b")
+_GREEK_PROSE = lazy_regex(r"\b(?:\p{Greek}[\p{Greek}\p{M}]++|(?i:[ηοή]))\b")
 # Other scripts need no spaces, so their letters and stops end a token too.
 _OTHER_SCRIPT = r"[[\p{L}\p{M}、。，]--[\p{Latin}\p{Greek}\p{Inherited}[\p{Common}&&\p{L}]]]"
 # The word in `CO2-rich`, `H2O's` or `Mass=20` is a token of its own.
 _BREAK = rf"-\p{{L}}?\p{{Ll}}{{3}}|['’]s\b|(?<=\p{{Ll}}{{3}})=|{_OTHER_SCRIPT}"
-_TOKEN = regex.compile(
+_TOKEN = lazy_regex(
     rf"(?V1)[A-Za-z]++(?!\S)|(?:(?!{_BREAK})[^\s—\0])+|{_OTHER_SCRIPT}+|[^\s\0]\p{{L}}*|\0+"
 )
-_NEVER_NOTATION = regex.compile(
+_NEVER_NOTATION = lazy_regex(
     rf"(?V1){_OTHER_SCRIPT}|\0"
     r"|(?:mid-)?\d+(?:st|nd|rd|th|s|am|pm)$"  # 2nd and 1990s
     r"|\p{L}{3,}\(e?s$|a\(n$"  # cause(s) and a(n)
 )
 _PLAIN_WORD = re.compile("[A-Za-z][a-z]{3,}")
 _EDGES = "\"'“”‘’.,;:?!()[]"
-_OPERATOR = regex.compile(r"[\p{Sm}^*·•\\]{1,3}|&&|<?[-=]+>|<-|!=")
-_DASH = regex.compile(r"[-–/&]")
-_NUMBER = regex.compile(r"[-−–+~]?\p{Sc}?\.?\d[\d.,:/–-]*(?:%|°[CF]?)?")
-_AMOUNT_AND_LETTER = regex.compile(r"\d[\d.,]*-\p{L}")
-_VARIABLE = regex.compile(r"-?\p{L}['’′]*|°[CF]?|[\p{Sc}%]")
-_NAME = regex.compile(r"[A-Z][a-z]{1,2}|[A-Z]{2,4}|[a-z][A-Za-z]")
-_SYMBOL = regex.compile(
+_OPERATOR = lazy_regex(r"[\p{Sm}^*·•\\]{1,3}|&&|<?[-=]+>|<-|!=")
+_DASH = lazy_regex(r"[-–/&]")
+_NUMBER = lazy_regex(r"[-−–+~]?\p{Sc}?\.?\d[\d.,:/–-]*(?:%|°[CF]?)?")
+_AMOUNT_AND_LETTER = lazy_regex(r"\d[\d.,]*-\p{L}")
+_VARIABLE = lazy_regex(r"-?\p{L}['’′]*|°[CF]?|[\p{Sc}%]")
+_NAME = lazy_regex(r"[A-Z][a-z]{1,2}|[A-Z]{2,4}|[a-z][A-Za-z]")
+_SYMBOL = lazy_regex(
     r"[\p{Sm}^\\{}•·\p{No}\p{Greek}]|\S_\S|://"
     r"|[\w)]\*+[\w(]|\b\w\*"  # a*b and Q*, but not *emphasis*
     r"|^(?!.*\p{L}{2})(?=.*\p{L}).*[\w)][-–/][\w(]"  # 1/x and n-1
@@ -56,8 +57,8 @@ _SYMBOL = regex.compile(
     r"|^[a-z]{2,}(?:[A-Z][a-z]+)+$"  # camelCase
     r"|^(?![A-Z]+s?$)(?:[A-Z][a-z]?){2,}$"  # NaCl
 )
-_LETTERS_AND_DIGITS = regex.compile(r"(?!.*\p{Ll}{4}).*(?:[A-Za-z]\d|\d[A-Za-z]).*")
-LABEL_BAR = regex.compile(
+_LETTERS_AND_DIGITS = lazy_regex(r"(?!.*\p{Ll}{4}).*(?:[A-Za-z]\d|\d[A-Za-z]).*")
+LABEL_BAR = lazy_regex(
     r"(?<=\p{Lu}\p{Ll}{2,} \d) ?\| ?|(?<=\p{L}{3}|[.?]) \| (?=\p{L}{3})"
     r"|(?<=(?:Statement|Scenario) \d) [-–] "
 )

@@ -16,6 +16,7 @@ import regex
 from mmmlu.items import LETTERS, ItemText
 from mmmlu.text.compare import FEW_TEXTS, ascii_words
 from mmmlu.text.formulas import TAKEN, find_formulas, find_words, notation_words
+from mmmlu.text.patterns import lazy_regex
 
 SpanKind = Literal["formula", "code", "blank", "marker"]
 
@@ -34,9 +35,9 @@ _ROMAN = r"(?:I{1,3}|IV|VI{0,3}|IX|X)"
 _SMALL_LABEL = rf"(?:{_ROMAN.lower()}|[a-h])"
 LIST_MARKER = rf"(?:\(?(?:{_ROMAN}|{_SMALL_LABEL}|[A-H]|\d\d?)\)|(?:{_ROMAN}|{_SMALL_LABEL})\.)"
 
-_INLINE_CODE = regex.compile(r"(?s)```.+?```|(?<!`)`[^`'\n]+`|</?[a-z]\w*/?>")
+_INLINE_CODE = lazy_regex(r"(?s)```.+?```|(?<!`)`[^`'\n]+`|</?[a-z]\w*/?>")
 # Each search for a closing delimiter stops at the next opening one, to stay linear.
-_LATEX = regex.compile(
+_LATEX = lazy_regex(
     r"(?s)\$\$.+?\$\$|\\\[(?:(?!\\\[).)+?\\\]|\\\((?:(?!\\\().)+?\\\)"
     r"|\\begin\{(\w+\*?)\}.{1,2000}?\\end\{\1\}"
     # Dollars are money unless the pair holds LaTeX, or holds no word and no next price.
@@ -46,7 +47,7 @@ _LATEX = regex.compile(
     r"|\\[A-Za-z]++(?:\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*\{[^{} ]*+ [^{}]*+\}"
 )
 _BLANK = re.compile(r"[_＿]{2,}")
-_MARKER = regex.compile(
+_MARKER = lazy_regex(
     r"(?m)(?<!\S)(?:"
     rf"(?={LIST_MARKER})(?<=^[ \t]*){LIST_MARKER}(?=[ \t]+\S)"  # (a) at the start of a line
     rf"|(?=[IVX])(?<=[.?:;][ \t]+){_ROMAN}\.(?=[ \t]+\S)"  # II. after a sentence
@@ -54,21 +55,22 @@ _MARKER = regex.compile(
     rf"|\({_SMALL_LABEL}\)(?=[.,;:]?(?:$|\s+[\p{{L}}\d]))"  # (ii) within a sentence
     r")"
 )
+# `_MARKER` is slow, so it is tried only on these. They are found by their last character.
+_MAY_BE_MARKER = lazy_regex(rf"[.)A-J](?<=(?<!\S)({LIST_MARKER}|[A-J]\b))")
 # In "when I is true and H and J are false", I is no pronoun and A would be no article.
-_PROPOSITION = regex.compile(
+_PROPOSITION = lazy_regex(
     r"(?<![^\s(])[A-Z](?=(?:,? (?:and |or )?[A-Z]){0,9} (?:is|are) (?:true|false)\b)"
 )
-_SHORT_BLANK = regex.compile(r"(?<!\S)_(?!\w)")
+_SHORT_BLANK = lazy_regex(r"(?<!\S)_(?!\w)")
 # Most options are only words, none of which can be a label.
 _ONLY_WORDS = re.compile(r"(?:(?![ivx]+\b)[A-Za-z][a-z]++(?:,? |\.?\Z))++")
 _SIGN_OF_A_SPAN = re.compile(r"[\n\r`<>$\\_＿)\]{}=←]")
 # Each starts with a rare character, which is quick to scan for. `A` and `II.` may be markers.
 _LONE_CAPITAL = re.compile(r"[A-J](?<= .)\b")
-_BRACKET_OF_A_LABEL = regex.compile(rf"\)(?<=(?<!\S){LIST_MARKER})")
-_STOP_OF_A_LABEL = regex.compile(r"\.\s(?<=\b(?:[IVX]+|[ivx]+|[a-h])\.\s)")
-_LABEL = regex.compile(rf"\b(?:{_ROMAN}|{_SMALL_LABEL}|[A-J])\b")
+_STOP_OF_A_LABEL = lazy_regex(r"\.\s(?<=\b(?:[IVX]+|[ivx]+|[a-h])\.\s)")
+_LABEL = lazy_regex(rf"\b(?:{_ROMAN}|{_SMALL_LABEL}|[A-J])\b")
 _SIGN_OF_A_LABEL = re.compile(r"(?<![A-Za-z])(?:[IVX]+|[ivx]+|[A-Ja-h])(?![A-Za-z])")
-_LETTER_RUN = regex.compile(r"\p{L}+")
+_LETTER_RUN = lazy_regex(r"\p{L}+")
 _LONGEST_LIST_OF_LABELS = 80
 
 
@@ -95,7 +97,7 @@ def protected_spans(text: str) -> tuple[ProtectedSpan, ...]:
         take("code", _places(_INLINE_CODE, rest) if "`" in rest or "<" in rest else ())
         take("formula", _places(_LATEX, rest) if "$" in rest or "\\" in rest else ())
         take("blank", _places(_BLANK, rest) if "_" in rest or "＿" in rest else ())
-        take("marker", _places(_MARKER, rest) if _may_have_markers(rest) else ())
+        take("marker", _markers(rest))
     if "__" not in text:
         take("marker", _listed_labels(rest))
     take("formula", _formulas(rest))
@@ -145,12 +147,9 @@ def _lines(text: str) -> list[tuple[int, str]]:
     return lines
 
 
-def _may_have_markers(text: str) -> bool:
-    """A quick test that spares most passages the slow search for `_MARKER`."""
-    if _STOP_OF_A_LABEL.search(text) or (")" in text and _BRACKET_OF_A_LABEL.search(text)):
-        return True
-    lower = text.casefold() if _LONE_CAPITAL.search(text) else ""
-    return "option" in lower or "answer" in lower or "choice" in lower
+def _markers(text: str) -> list[tuple[int, int]]:
+    starts = dict.fromkeys(found.start(1) for found in _MAY_BE_MARKER.finditer(text))
+    return [marker.span() for start in starts if (marker := _MARKER.match(text, start))]
 
 
 def _formulas(text: str) -> list[tuple[int, int]]:
@@ -180,19 +179,19 @@ def _is_list_of_labels(line: str) -> bool:
 
 # Code without delimiters
 
-_LINE_NUMBER = regex.compile(r"Line \d+:\s*|\d+[.:]?\s+")
-_FOUR_WORDS = regex.compile(r"(?:\b\p{L}[\p{Ll}']{1,40},? ){3}\p{Ll}{2}")
-_SIGN_OF_PROSE = regex.compile(r"\p{L}{2} \p{Ll}{2}|\p{Lo}")  # Two words, or a script without case.
-_SIGN_OF_A_STATEMENT = regex.compile(r"[=<>(\[]|[:;]$")
-_ASSIGNMENT = regex.compile(r"\w++ ?(?:\[[^\]]*\] ?)?(?:←|:=|[-+*/]=)")
-_SIGN_OF_AN_EXPRESSION = regex.compile(r"[=&|(\[]|->|/\*")
-_EXPRESSION = regex.compile(
+_LINE_NUMBER = lazy_regex(r"Line \d+:\s*|\d+[.:]?\s+")
+_FOUR_WORDS = lazy_regex(r"(?:\b\p{L}[\p{Ll}']{1,40},? ){3}\p{Ll}{2}")
+_SIGN_OF_PROSE = lazy_regex(r"\p{L}{2} \p{Ll}{2}|\p{Lo}")  # Two words, or a script without case.
+_SIGN_OF_A_STATEMENT = lazy_regex(r"[=<>(\[]|[:;]$")
+_ASSIGNMENT = lazy_regex(r"\w++ ?(?:\[[^\]]*\] ?)?(?:←|:=|[-+*/]=)")
+_SIGN_OF_AN_EXPRESSION = lazy_regex(r"[=&|(\[]|->|/\*")
+_EXPRESSION = lazy_regex(
     r"[=!]=|&&|\|\|| MOD \d"  # a[i] == max
     r"|^\w+ : .*->"  # add : real -> real
 )
-_LIST_OF_STRINGS = regex.compile(r'\["[^\]]*"\][,.]?')
-_DECLARATION = regex.compile(r"(?:public|private|static) [\w\[\] ]+\([\w\[\], ]*\) ?[{;]?")
-_KEYWORD_AND_COMMENT = regex.compile(r"(\w++) ?/\*.*\*/ ?;?")
+_LIST_OF_STRINGS = lazy_regex(r'\["[^\]]*"\][,.]?')
+_DECLARATION = lazy_regex(r"(?:public|private|static) [\w\[\] ]+\([\w\[\], ]*\) ?[{;]?")
+_KEYWORD_AND_COMMENT = lazy_regex(r"(\w++) ?/\*.*\*/ ?;?")
 
 
 def _code_lines(text: str) -> list[tuple[int, int]]:
@@ -283,10 +282,10 @@ def _any_spelling(span: str) -> re.Pattern[str]:
 
 # Options that are notation, though they look like words
 
-_ATOM = regex.compile(r"[A-Za-z]{2,5}")
-_PREDICATE_KEY = regex.compile(r"\b[A-Z]xy?z? ?[:=] ?x\b|into [Pp]redicate [Ll]ogic")
-_SYMBOL = regex.compile(r"-?inf|[mkμµnp][A-Z][a-z]?")  # -inf, kT and mCi
-_LONG_WORD = regex.compile(r"\p{Ll}{4}")
+_ATOM = lazy_regex(r"[A-Za-z]{2,5}")
+_PREDICATE_KEY = lazy_regex(r"\b[A-Z]xy?z? ?[:=] ?x\b|into [Pp]redicate [Ll]ogic")
+_SYMBOL = lazy_regex(r"-?inf|[mkμµnp][A-Z][a-z]?")  # -inf, kT and mCi
+_LONG_WORD = lazy_regex(r"\p{Ll}{4}")
 _PUNCTUATION = ".,;:()[]—"
 
 
@@ -335,6 +334,7 @@ _BY_POSITION = re.compile(
     r"(?:options?|answers?|choices?)\b",
     re.IGNORECASE,
 )
+_SMALL_LETTERS = frozenset(LETTERS.lower())
 _OPTION_LETTER = r"\(?\b[a-j]\b[.)]?"
 _JOIN = r"\s*(?:,\s*(?:and|or)\b|,|&|\+|/|\band/or\b|\band\b|\bn?or\b|\bbut not\b)\s*"
 _NAMED = r"(?:options?|answers?|choices?|responses?)\s+"
@@ -344,7 +344,6 @@ _ONLY_LETTERS = re.compile(
     r"(?:\s+(?:only|above|both|are|is|all|will|be|correct|true|false|incorrect|wrong|right|apply))*\W*",
     re.IGNORECASE,
 )
-_FINAL_CAPITAL = re.compile(r"[A-J]\b")
 _NAMED_LETTERS = re.compile(rf"\b(?i:{_NAMED})(?P<letters>\(?[A-J]\b\)?(?:{_JOIN}\(?[A-J]\b\)?)*)")
 
 
@@ -356,8 +355,9 @@ def referred_letters(english: ItemText) -> dict[str, tuple[str, ...]]:
     letters = LETTERS[: len(english.choices)]
     found = {}
     for own, choice in zip(letters, english.choices, strict=True):
-        match = _ONLY_LETTERS.fullmatch(choice)
-        if match := match or (_FINAL_CAPITAL.search(choice) and _NAMED_LETTERS.search(choice)):
+        if _SMALL_LETTERS.isdisjoint(ascii_words(choice)):
+            continue
+        if match := _ONLY_LETTERS.fullmatch(choice) or _NAMED_LETTERS.search(choice):
             named = tuple(x.upper() for x in re.findall(r"\b[A-Ja-j]\b", match["letters"]))
             if set(named) <= set(letters):
                 found[own] = named

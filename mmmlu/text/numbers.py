@@ -20,12 +20,13 @@ from mmmlu.languages import (
 )
 from mmmlu.package_data import read_toml
 from mmmlu.text.compare import FEW_TEXTS, ascii_words, folded
+from mmmlu.text.patterns import lazy_regex
 from mmmlu.text.scales import with_scale_words
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈₉"
 _SPACES = " \u00a0\u202f\u2009'’"
-_NUMERAL = regex.compile(
+_NUMERAL = lazy_regex(
     rf"(?:(?<![\w.)\]])\.)?\d+(?:(?:[.,٫٬．]|\{{,\}}|,\\!)\d+"
     rf"|(?:[{_SPACES}，،]|, (?=0))\d{{3}}(?!\d)"
     # A stray space after the point, as in `$2. 50` and `0. 14%`.
@@ -34,13 +35,13 @@ _NUMERAL = regex.compile(
 )
 # It has one reading in every language, where `1.500` may have two.
 _PLAIN_DECIMAL = re.compile(r"\d{1,20}\.\d\d?")
-_SEPARATOR = regex.compile(r"(\D+)")
-_DIGITS = regex.compile(r"\d+")
-_ROUND_THOUSANDS = regex.compile(rf"\d+(?:[{_SPACES}]000)+")
-_BETWEEN_SPACES = regex.compile(rf"\d(?:[^{_SPACES}]*\d)?")
-_BETWEEN_COMMAS = regex.compile(r"\d+(?:\.\d+)*")
-_COMMA = regex.compile("[,，،]")
-_COMMA_AND_ZERO = regex.compile(r",0\d")
+_SEPARATOR = lazy_regex(r"(\D+)")
+_DIGITS = lazy_regex(r"\d+")
+_ROUND_THOUSANDS = lazy_regex(rf"\d+(?:[{_SPACES}]000)+")
+_BETWEEN_SPACES = lazy_regex(rf"\d(?:[^{_SPACES}]*\d)?")
+_BETWEEN_COMMAS = lazy_regex(r"\d+(?:\.\d+)*")
+_COMMA = lazy_regex("[,，،]")
+_COMMA_AND_ZERO = lazy_regex(r",0\d")
 _PLAIN_SEPARATORS = {
     ", ": ",",
     ". ": ".",
@@ -52,8 +53,8 @@ _PLAIN_SEPARATORS = {
     "{,}": ",",
     ",\\!": ",",
 }
-_ENTITY = regex.compile(r"&#(?:\d+|x[\da-fA-F]+);")
-_CJK = regex.compile(r"[\p{Han}\p{Hangul}]")
+_ENTITY = lazy_regex(r"&#(?:\d+|x[\da-fA-F]+);")
+_CJK = lazy_regex(r"[\p{Han}\p{Hangul}]")
 _LONGEST_NUMERAL = 60
 _TEN = Decimal(10)
 _MYRIAD = 4  # As a power of ten.
@@ -142,7 +143,7 @@ def _apart(numbers: list[Number]) -> list[Number]:
 
 def _numeral(written: str, start: int, lang: str) -> Number:
     if written.isdecimal() or _PLAIN_DECIMAL.fullmatch(written):
-        return Number(start, start + len(written), written, frozenset({Decimal(written)}))
+        return Number(start, start + len(written), written, _only_reading(written))
     pieces = _SEPARATOR.split("".join(str(unicodedata.digit(c, c)) for c in written))
     groups = pieces[::2]
     separators = [_PLAIN_SEPARATORS.get(mark, mark) for mark in pieces[1::2]]
@@ -151,6 +152,11 @@ def _numeral(written: str, start: int, lang: str) -> Number:
     if not readings:  # A date, a version or a list: the same digits are the same number.
         readings = frozenset({Decimal("".join(groups))})
     return Number(start, start + len(written), written, readings, parts)
+
+
+@lru_cache(maxsize=FEW_TEXTS)
+def _only_reading(written: str) -> frozenset[Decimal]:
+    return frozenset({Decimal(written)})
 
 
 def _list_members(written: str, start: int, lang: str, *, has_value: bool) -> tuple[Number, ...]:
@@ -234,9 +240,7 @@ def _sum(text: str, first: Number, second: Number, factor: int) -> Number:
 _DASHES = r"\-−–—‐‑‒－﹣⁻ー"
 _ANY_MINUS = re.compile(r"[-−–]\W?\.?\d")
 # A dash is a minus where nothing before it could be joined to the number, or have it subtracted.
-_SURE_MINUS = regex.compile(
-    r"(?<=^|[\s(\[{=<>≤≥]|\D[,;:])(?<![\d%°)\]] |\b[b-zB-Z] )[-−–]\p{Sc}?\Z"
-)
+_SURE_MINUS = lazy_regex(r"(?<=^|[\s(\[{=<>≤≥]|\D[,;:])(?<![\d%°)\]] |\b[b-zB-Z] )[-−–]\p{Sc}?\Z")
 _SIGN_WINDOW = 30
 
 
@@ -293,13 +297,13 @@ _ROMAN = re.compile(
     r"[IVX](?<![A-Za-z].)[IVX]{0,5}(?=(?:e|er|re|st|nd|rd|th|ème|è|º)?(?![A-Za-z]))"
 )
 _ROMAN_VALUES = {"I": 1, "V": 5, "X": 10}
-_AFTER_A_NAME = regex.compile(r"\b(?:[IVX]{2,6}|V|I(?= of\b))\b(?<=\b\p{Lu}\p{Ll}+ \w+)")
+_AFTER_A_NAME = lazy_regex(r"\b(?:[IVX]{2,6}|V|I(?= of\b))\b(?<=\b\p{Lu}\p{Ll}+ \w+)")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_MONTH = regex.compile(
+_MONTH = lazy_regex(
     r"\b(?:January|February|March|April|June|July|August|September|October|November|December)\b"
     rf"|\b(?:{'|'.join(_MONTHS)}|Sept)\b(?:(?=\.?[ -]\d)|(?<=(?:[\da-z,] |-)\w+))"
 )
-_DIGIT_BEFORE = regex.compile(r"\d[ -]?$")
+_DIGIT_BEFORE = lazy_regex(r"\d[ -]?$")
 _SHORTEST_STEM = 4
 
 
@@ -344,9 +348,7 @@ def spelled_values(text: str, lang: str) -> set[Decimal]:
     # English words count only when whole, and a set is quicker to look in than a text.
     within = set(ascii_words(plain)) if lang == ENGLISH else plain
     patterns = _word_patterns(lang)
-    values = {
-        value for value, word, pattern in patterns if word in within and pattern.search(plain)
-    }
+    values = {n for n, word, pattern in patterns if word in within and pattern.search(plain)}
     values |= {_composed(list(_han_values(run))) for run in _HAN.findall(text)}
     values |= {_roman(numeral) for numeral in _ROMAN.findall(unicodedata.normalize("NFKC", text))}
     spelled = set(map(Decimal, values))
@@ -422,6 +424,6 @@ def _word_patterns(lang: str) -> list[tuple[int, str, regex.Pattern[str]]]:
     for word, value in words:
         whole = lang == ENGLISH or (is_latin and len(word) < _SHORTEST_STEM)
         body = regex.escape(folded(word))
-        pattern = regex.compile(rf"\b{body}\b" if whole else start + body)
+        pattern = lazy_regex(rf"\b{body}\b" if whole else start + body)
         patterns.append((value, folded(word), pattern))
     return patterns

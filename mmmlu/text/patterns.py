@@ -8,18 +8,17 @@ from typing import Any, cast
 import regex
 
 
-def lazy_regex(source: str, flags: int = 0) -> regex.Pattern[str]:
+def lazy_regex(pattern: str) -> regex.Pattern[str]:
     """Like `regex.compile`, for a pattern that is defined when its module is imported."""
-    return cast("regex.Pattern[str]", _LazyPattern(source, flags))
+    return cast("regex.Pattern[str]", _LazyPattern(pattern))
 
 
 class _LazyPattern:
-    def __init__(self, pattern: str, flags: int) -> None:
+    def __init__(self, pattern: str) -> None:
         self.pattern = pattern
-        self._flags = flags
 
     def __getattr__(self, name: str) -> Any:
         # Once it is set, Python finds the compiled pattern's method without coming here.
-        found = getattr(regex.compile(self.pattern, self._flags), name)
+        found = getattr(regex.compile(self.pattern), name)
         setattr(self, name, found)
         return found

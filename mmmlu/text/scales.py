@@ -10,10 +10,11 @@ import regex
 
 from mmmlu.languages import base_language, language_locale
 from mmmlu.package_data import read_toml
+from mmmlu.text.patterns import lazy_regex
 
 # Letters with a dot below, which keyboards type as one character and Unicode's forms never do.
 _TYPED_AS_ONE = "\u095b\u095c\u09dc\u09df"
-_ONE_WORD = regex.compile(r"(?P<zeros>0+)\s(?P<word>[\p{L}\p{M}]{3,})")
+_ONE_WORD = lazy_regex(r"(?P<zeros>0+)\s(?P<word>[\p{L}\p{M}]{3,})")
 _ENDING = r"(?:(?<!\p{Han}|\p{Hangul}|\p{Thai})[\p{L}\p{M}]*)?"
 _REACH = 40
 

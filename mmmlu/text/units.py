@@ -15,6 +15,7 @@ from mmmlu.languages import language_locale
 from mmmlu.package_data import read_toml
 from mmmlu.text.compare import WORD, folded, words
 from mmmlu.text.numbers import Number
+from mmmlu.text.patterns import lazy_regex
 
 # In `5 to 10 miles`, the unit is also the first number's.
 _REST_OF_A_RANGE = r"(?:(?: (?:to|and|or|by|x) | ?[-–×] ?)\d[\d.,]{0,12})?"
@@ -24,12 +25,12 @@ _REACH = 30
 _STEM = 5
 _SAME_SIGNS = str.maketrans("·⋅∙・−", "****-")
 _SYMBOL = r"[kMGmμnc]?(?:mol|Hz|Pa|eV|rad|[gmshLNJWVACKTFHΩ])(?:\^?-?\d)?"
-_UNIT_SYMBOLS = regex.compile(rf"(?<=\d ?){_SYMBOL}(?:[*/]{_SYMBOL}){{0,3}}(?![\p{{Latin}}(])")
-_AMOUNT = regex.compile(
+_UNIT_SYMBOLS = lazy_regex(rf"(?<=\d ?){_SYMBOL}(?:[*/]{_SYMBOL}){{0,3}}(?![\p{{Latin}}(])")
+_AMOUNT = lazy_regex(
     r"(?P<number>\d[\d.,]{0,12}+)[ -]?(?P<prefix>[GMkcmμnp]?)"
     r"(?P<unit>mol|Hz|Pa|eV|Ci|[gmsLlNJWVAFΩ])(?![\p{Latin}'’])"
 )
-_NO_SYMBOL = regex.compile(r"\p{L}{4}|[^\p{Latin}\p{Greek}\P{L}]")
+_NO_SYMBOL = lazy_regex(r"\p{L}{4}|[^\p{Latin}\p{Greek}\P{L}]")
 
 
 def conversions(
