@@ -1,11 +1,12 @@
 """Get the response to each request: from the cache, else from the model."""
 
 import time
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import ceil, fsum
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmmlu.evaluating.eval_sets import EvalItem
 from mmmlu.evaluating.prompts import ModelRequest, Prompter
@@ -42,8 +43,7 @@ _UNLIKELY_LOGPROB = -4.6
 _SHORT_REPLY = 300
 
 
-@dataclass(frozen=True)
-class _Record:
+class _Record(NamedTuple):
     """A response, with where it was made and its share of the time. The cache keeps all of it."""
 
     response: ModelResponse
@@ -68,7 +68,7 @@ class ResponseTally:
     prompt_tokens: int = 0
     reply_tokens: int = 0
     uncounted: int = 0
-    seconds: list[float] = field(default_factory=list)
+    seconds: "array[float]" = field(default_factory=lambda: array("d"))
 
     def add(self, record: _Record) -> None:
         response = record.response
@@ -77,7 +77,8 @@ class ResponseTally:
                 self.failures[response.reason] += 1
             return
         self.answered += 1
-        self.adapted.update(response.adapted)
+        for change in response.adapted:
+            self.adapted[change] += 1
         self.prompt_tokens += response.prompt_tokens or 0
         self.reply_tokens += response.reply_tokens or 0
         self.uncounted += response.prompt_tokens is None
@@ -178,7 +179,7 @@ class CachedModel:
                 share = round((ended - started) / len(chunk), 6)
                 started = ended
                 self.asked += sum(not isinstance(each.response, Pending) for each in records)
-                yield chunk, [replace(record, seconds=share) for record in records]
+                yield chunk, [record._replace(seconds=share) for record in records]
                 advance(len(chunk))
 
     def _to_json(self, record: _Record) -> object:

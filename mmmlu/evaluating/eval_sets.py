@@ -94,9 +94,9 @@ class EvalSet:
 
     def shots_for(self, item: EvalItem, count: int) -> tuple[EvalItem, ...]:
         """The first shots of the item's subject, without the item itself or a copy of it."""
-        shots = self.shots.get(item.subject, ())
         own_hash = item.english.text.hash
-        return tuple(shot for shot in shots if shot.english.text.hash != own_hash)[:count]
+        shots = self.shots.get(item.subject, ())
+        return tuple([shot for shot in shots if shot.english.text.hash != own_hash][:count])
 
     def only(self, ids: Collection[str]) -> "EvalSet":
         return replace(self, items=[item for item in self.items if item.id in ids])
@@ -226,6 +226,8 @@ class EvalPass:
         ]
 
     def _show(self, text: ItemText) -> ItemText:
+        if not (self.shift or self.hides_question):
+            return text
         question = "" if self.hides_question else text.question
         return ItemText(question, text.choices[self.shift :] + text.choices[: self.shift])
 

@@ -4,6 +4,7 @@ The steps are in other files: `plan` decides what is asked, `prompts` writes it,
 the model, `scoring` checks its answers, and `signature` and `saving` record what happened.
 """
 
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from functools import partial
 from itertools import chain
@@ -23,7 +24,7 @@ from mmmlu.evaluating.protocols import (
     Modifiers,
     Robustness,
 )
-from mmmlu.evaluating.saving import save_run
+from mmmlu.evaluating.saving import describe_language, save_run
 from mmmlu.evaluating.scoring import LanguageResults, score_language
 from mmmlu.evaluating.signature import mixture_notes, sign_items, sign_responses
 from mmmlu.evaluating.subset import choose_subset
@@ -34,7 +35,7 @@ from mmmlu.progress import counted, log
 from mmmlu.store.disk_list import DiskList
 from mmmlu.store.entries import TextKind
 from mmmlu.store.exam import Exam
-from mmmlu.store.runs import Manifest, Run, Signature, reserve_folder
+from mmmlu.store.runs import LanguageInfo, Manifest, Run, Signature, reserve_folder
 from mmmlu.workers.pool import IN_PROCESS, Workers
 
 
@@ -104,17 +105,22 @@ def evaluate(
         overlaps = search_corpus(robustness.corpus, eval_sets, exam.benchmark)
         with open_model(plan.profile.spec, workers) as pool:
             cached_model = CachedModel(plan.profile, pool, exam.cache("eval"))
-            scored = _score_all(plan, cached_model)
-        manifest = _manifest(exam, text, plan, cached_model.tally)
+            languages, scored = _score_all(plan, cached_model)
+        manifest = _manifest(exam, text, plan, languages, cached_model.tally)
         _log_work(manifest.signature, cached_model)
         return save_run(exam, scored, overlaps, manifest, folder)
 
 
-def _score_all(plan: EvalPlan, model: CachedModel) -> DiskList[LanguageResults]:
-    """Each language's results, with English last."""
+def _score_all(
+    plan: EvalPlan, model: CachedModel
+) -> tuple[dict[str, LanguageInfo], Iterable[tuple[EvalSet, LanguageResults]]]:
+    """Each language's description, and its set with its results. English is last."""
+    languages = {}
 
     def score(eval_set: EvalSet) -> LanguageResults:
-        return score_language(eval_set, plan.protocol, plan.probes, model, plan.counter)
+        results = score_language(eval_set, plan.protocol, plan.probes, model, plan.counter)
+        languages[eval_set.lang] = describe_language(eval_set, results)
+        return results
 
     scored: DiskList[LanguageResults] = DiskList()
     fitted: set[str] = set()
@@ -122,22 +128,28 @@ def _score_all(plan: EvalPlan, model: CachedModel) -> DiskList[LanguageResults]:
         scored.append(results)
         fitted |= results.ids
     # English is asked when it is known which items fitted in the other languages.
-    english = score(plan.english.only(fitted) if plan.translated else plan.english)
-    scored.append(english)
+    english_set = plan.english.only(fitted) if plan.translated else plan.english
+    english = score(english_set)
     if not (fitted or english.results):
         advice = "a smaller --max-tokens, or " if plan.protocol.generates else ""
         raise MmmluError(
             f"No item fits in the context of {plan.profile.spec.name}, even with no shots. "
             f"Use {advice}a model with a longer context."
         )
-    return scored
+    return languages, chain(zip(plan.translated, scored, strict=True), [(english_set, english)])
 
 
-def _manifest(exam: Exam, text: TextKind, plan: EvalPlan, tally: ResponseTally) -> Manifest:
+def _manifest(
+    exam: Exam,
+    text: TextKind,
+    plan: EvalPlan,
+    languages: Mapping[str, LanguageInfo],
+    tally: ResponseTally,
+) -> Manifest:
     signature = sign_responses(exam, text, plan.protocol, plan.profile, tally)
     return Manifest(
         sign_items(signature, exam, plan.subset),
-        languages={},
+        languages=languages,
         categories=exam.benchmark.categories,
         probes=tuple(probe.name for probe in plan.probes),
         notes=(*plan.notes, *mixture_notes(tally)),

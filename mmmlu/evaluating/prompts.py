@@ -50,12 +50,14 @@ class Prompter:
         self._english: PromptWording = known[ENGLISH]
         self._wording = known[wording_language(lang, protocol.instructions)]
         self._heads: dict[tuple[object, ...], str] = {}
+        self._cue = self._fill(protocol.layout.cue)
+        self._stops = self._stop_strings()
 
     def head(self, item: EvalItem) -> str:
         """The opening and the shots: the part that a subject's items share."""
         subject = item.subject
         letters = LETTERS[: max(len(item.text.choices), _FEWEST_LETTERS_NAMED)]
-        key = (subject, letters, *(shot.id for shot in item.shots))
+        key = (subject, letters, *[shot.english.id for shot in item.shots])
         if key not in self._heads:
             # The opening's sentences have blanks of their own.
             opening = self._fill(self.protocol.layout.opening).format(
@@ -67,12 +69,12 @@ class Prompter:
     def body(self, text: ItemText) -> str:
         """The question, its options, and the cue to answer."""
         layout = self.protocol.layout
-        options = (
+        options = [
             layout.option.format(letter=letter, option=option)
             for letter, option in zip(LETTERS, text.choices, strict=False)
-        )
+        ]
         question = self._fill(layout.question, question=text.question.strip()).lstrip("\n")
-        return question + layout.separator.join(options) + self._fill(layout.cue)
+        return question + layout.separator.join(options) + self._cue
 
     def prompt(self, item: EvalItem) -> Prompt:
         return self.wrap(self.head(item) + self.body(item.text))
@@ -92,7 +94,7 @@ class Prompter:
         protocol, prompt = self.protocol, self.prompt(item)
         if not protocol.generates:
             return [ScoreRequest(prompt, self.continuations(len(item.text.choices)))]
-        greedy = GenerateRequest(prompt, protocol.max_tokens, self._stops(), top_p=protocol.top_p)
+        greedy = GenerateRequest(prompt, protocol.max_tokens, self._stops, top_p=protocol.top_p)
         if not protocol.temperature:
             return [greedy]
         samples: Sequence[ModelRequest] = [
@@ -101,7 +103,7 @@ class Prompter:
         ]
         return [*samples] if protocol.agreement is None else [*samples, greedy]
 
-    def _stops(self) -> tuple[str, ...]:
+    def _stop_strings(self) -> tuple[str, ...]:
         """The stop strings, which end a reply where the model starts to invent a question."""
         if "{question_label}" not in self.protocol.layout.question:
             return ()

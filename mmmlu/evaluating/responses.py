@@ -10,7 +10,7 @@ from mmmlu.errors import UsageError, file_error
 from mmmlu.evaluating.contamination import search_corpus
 from mmmlu.evaluating.eval_sets import EvalItem, EvalSet, load_eval_sets, shift_of
 from mmmlu.evaluating.protocols import AnswerReader, EvalProtocol, Modifiers, choose_protocol
-from mmmlu.evaluating.saving import save_run
+from mmmlu.evaluating.saving import describe_language, save_run
 from mmmlu.evaluating.scoring import LanguageResults, score_item
 from mmmlu.evaluating.signature import make_signature, reader_version, sign_items
 from mmmlu.evaluating.subset import choose_subset
@@ -93,8 +93,11 @@ def score_responses(
             shots=shots,
             decoding=f"{UNKNOWN}; the replies are from {path.name} ({file.hash})",
         )
-        manifest = Manifest(signature, {}, exam.benchmark.categories, notes=_notes(exam, file))
-        overlaps = search_corpus(corpus, [each.eval_set for each in scored], exam.benchmark)
+        languages = {each.lang: describe_language(each, results) for each, results in scored}
+        manifest = Manifest(
+            signature, languages, exam.benchmark.categories, notes=_notes(exam, file)
+        )
+        overlaps = search_corpus(corpus, [each for each, _ in scored], exam.benchmark)
         return save_run(exam, scored, overlaps, manifest, folder)
 
 
@@ -254,20 +257,20 @@ def _languages_to_score(file: _ReplyFile, lang: Languages) -> list[str]:
 
 def _score_file(
     file: _ReplyFile, english: EvalSet, translated: Iterable[EvalSet], protocol: EvalProtocol
-) -> list[LanguageResults]:
-    def score(eval_set: EvalSet) -> LanguageResults:
+) -> list[tuple[EvalSet, LanguageResults]]:
+    def score(eval_set: EvalSet) -> tuple[EvalSet, LanguageResults]:
         replies = file.replies[eval_set.lang]
         results = [
             score_item(item, [replies[item.id]], protocol, eval_set.lang)
             for item in eval_set.only(replies).items
         ]
         no_reply = [item_id for item_id in eval_set.ids if item_id not in replies]
-        return LanguageResults(eval_set, results, {"no_reply": no_reply})
+        return eval_set, LanguageResults(results, {"no_reply": no_reply})
 
     scored = [score(eval_set) for eval_set in translated]
     if ENGLISH in file.replies:
-        scored.insert(0, score(english.paired_with([each.ids for each in scored])))
-    if not any(each.results for each in scored):
+        scored.insert(0, score(english.paired_with([each.ids for _, each in scored])))
+    if not any(each.results for _, each in scored):
         problem = "has no reply to the chosen items. Check --split and --subjects."
         raise file_error(file.path, problem)
     return scored

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mmmlu.benchmarks import SAMPLE
 from mmmlu.evaluating.contamination import CONTAMINATED_SHARE, CorpusOverlaps
@@ -17,7 +18,6 @@ from mmmlu.garbage import rarely_collected
 from mmmlu.languages import ENGLISH
 from mmmlu.progress import counted, log, some_of
 from mmmlu.sampling import error_rate, sampled_ids
-from mmmlu.store.disk_list import DiskList
 from mmmlu.store.entries import LanguageStore, resolve
 from mmmlu.store.exam import Exam
 from mmmlu.store.reviews import ReviewReader
@@ -49,25 +49,24 @@ _WHY_LEFT_OUT = {
 @rarely_collected()
 def save_run(
     exam: Exam,
-    scored: Sequence[LanguageResults] | DiskList[LanguageResults],
+    scored: Iterable[tuple[EvalSet, LanguageResults]],
     overlaps: CorpusOverlaps,
     manifest: Manifest,
     folder: Path | None,
 ) -> Run:
-    """Add the languages and the corpus to the manifest, and write the run."""
-    languages = {each.eval_set.lang: _language_info(each, manifest.signature) for each in scored}
+    """Write the run. The manifest holds `describe_language` of each language, and is completed."""
+    languages = {
+        lang: _completed(exam, lang, info, manifest.signature)
+        for lang, info in manifest.languages.items()
+    }
     languages = dict(sorted(languages.items(), key=lambda pair: pair[0] != ENGLISH))
-    for lang, info in languages.items():
-        # A sample speaks for the current text, and not for an older one that --text chose.
-        if manifest.signature.text == "current" and list_samples(exam, lang):
-            languages[lang] = replace(info, error_rate=error_rate(LanguageStore(exam, lang)))
     manifest = replace(manifest, languages=languages, corpus=overlaps.corpus, source=_source(exam))
     english_wrong = _marked_wrong_in_english(exam)
     with writing_run(exam, manifest, folder) as (staging, run):
-        for each in scored:
-            lang = each.eval_set.lang
+        for eval_set, each in scored:
+            lang = eval_set.lang
             shares = overlaps.shares.get(lang, {})
-            snapshots = _snapshots(exam, each.eval_set.only(each.ids), english_wrong, shares)
+            snapshots = _snapshots(exam, eval_set.only(each.ids), english_wrong, shares)
             save_snapshots(staging, lang, snapshots)
             save_results(staging, lang, each.results)
             for probe, results in each.probes.items():
@@ -83,75 +82,83 @@ def _source(exam: Exam) -> str:
     return source if source.startswith(HUB_PREFIX) else Path(source).name
 
 
-def _language_info(scored: LanguageResults, signature: Signature) -> LanguageInfo:
-    eval_set = scored.eval_set
-    left_out = {
-        why: tuple(ids) for why, ids in {**eval_set.left_out, **scored.left_out}.items() if ids
-    }
-    for why, ids in left_out.items():
-        count = counted(len(ids), "item")
-        log.info("%s: left out %s %s: %s.", eval_set.lang, count, _WHY_LEFT_OUT[why], some_of(ids))
-    is_native = signature.instructions.startswith("native") and eval_set.lang != ENGLISH
+def describe_language(eval_set: EvalSet, scored: LanguageResults) -> LanguageInfo:
+    """What a run's manifest says of a language's texts."""
+    left_out = {**eval_set.left_out, **scored.left_out}
     return LanguageInfo(
         eval_set.translation_hash,
-        left_out,
+        {why: tuple(ids) for why, ids in left_out.items() if ids},
         eval_set.english_shots,
         shot_hashes=eval_set.shot_hashes,
-        english_instructions=is_native and wording_language(eval_set.lang, "native") == ENGLISH,
-        translators=_translators(scored),
+        translators=_translators(eval_set, scored),
         normalised_hash=eval_set.normalised_hash,
     )
 
 
-def _translators(scored: LanguageResults) -> dict[str, tuple[str, ...]]:
+def _completed(exam: Exam, lang: str, info: LanguageInfo, signature: Signature) -> LanguageInfo:
+    """Add what depends on the signature, and say which items were left out."""
+    for why, ids in info.left_out.items():
+        count = counted(len(ids), "item")
+        log.info("%s: left out %s %s: %s.", lang, count, _WHY_LEFT_OUT[why], some_of(ids))
+    is_native = signature.instructions.startswith("native") and lang != ENGLISH
+    # A sample speaks for the current text, and not for an older one that --text chose.
+    has_sample = signature.text == "current" and list_samples(exam, lang)
+    return replace(
+        info,
+        english_instructions=is_native and wording_language(lang, "native") == ENGLISH,
+        error_rate=error_rate(LanguageStore(exam, lang)) if has_sample else None,
+    )
+
+
+def _translators(eval_set: EvalSet, scored: LanguageResults) -> dict[str, tuple[str, ...]]:
     """The models and deliveries behind the scored items. Reviewers' names are not published."""
-    entries = scored.eval_set.entries
+    texts = (entry.current for id_ in scored.ids if (entry := eval_set.entries.get(id_)))
+    authors = {(text.origin, text.author) for text in texts if text and text.origin != "reviewed"}
     names: dict[str, set[str]] = defaultdict(set)
-    for item_id in scored.ids & entries.keys():
-        if (text := entries[item_id].current) and text.origin != "reviewed":
-            names[text.origin].add(_DELIVERY_NAME.sub("", text.author))
+    for origin, author in authors:
+        names[origin].add(_DELIVERY_NAME.sub("", author))
     return {origin: tuple(sorted(names[origin])) for origin in sorted(names)}
 
 
 def _snapshots(
     exam: Exam, eval_set: EvalSet, english_wrong: Collection[str], overlaps: Mapping[str, float]
-) -> list[ItemSnapshot]:
+) -> Iterator[ItemSnapshot]:
     """Each item as it is now: its text, flags, review state and overlap with the corpus."""
-    snapshots = [
-        ItemSnapshot(
+    no_findings: list[dict[str, Any]] = [{}] * len(eval_set.items)
+    findings = no_findings if eval_set.lang == ENGLISH else _findings(exam, eval_set)
+    for item, found in zip(eval_set.items, findings, strict=True):
+        overlap = overlaps.get(item.id)
+        yield ItemSnapshot(
             item.id,
             item.text,
             english_wrong=item.id in english_wrong,
-            overlap=overlaps.get(item.id),
-            contaminated=overlaps[item.id] >= CONTAMINATED_SHARE if item.id in overlaps else None,
+            overlap=overlap,
+            contaminated=None if overlap is None else overlap >= CONTAMINATED_SHARE,
+            **found,
         )
-        for item in eval_set.items
-    ]
-    if eval_set.lang == ENGLISH:
-        return snapshots
+
+
+def _findings(exam: Exam, eval_set: EvalSet) -> Iterator[dict[str, Any]]:
+    """For each translated item, the fields of its snapshot that QA and the reviewers decide."""
     flagger = Flagger(exam, eval_set.lang)
     entries = [eval_set.entries[id_] for id_ in eval_set.ids]
     flags = flagger.flags_by_id(entries)
     has_sample = list_samples(exam, eval_set.lang)
     sampled = set(sampled_ids(LanguageStore(exam, eval_set.lang)) if has_sample else ())
-    states = {
-        id_: review_state(entry, flags[id_], chosen=id_ in sampled)
-        for id_, entry in zip(eval_set.ids, entries, strict=True)
-    }
-    return [
-        replace(
-            snapshot,
-            origin=entry.current.origin,
-            checked=flagger.is_checked(entry),
-            flags=tuple(open_flags(entry, flags[snapshot.id])),
-            reviewed=states[snapshot.id] in REVIEWED,
-            review=states[snapshot.id],
-            judge=judgement.model if (judgement := flagger.judgement(entry)) else "",
-            judge_failed=flagger.judge_failed(entry),
-        )
-        for snapshot, entry in zip(snapshots, entries, strict=True)
-        if entry.current
-    ]
+    for entry in entries:
+        assert entry.current, "only items with a text are scored"
+        item_id = entry.item.id
+        state = review_state(entry, flags[item_id], chosen=item_id in sampled)
+        judgement = flagger.judgement(entry)
+        yield {
+            "origin": entry.current.origin,
+            "checked": flagger.is_checked(entry),
+            "flags": tuple(open_flags(entry, flags[item_id])),
+            "reviewed": state in REVIEWED,
+            "review": state,
+            "judge": judgement.model if judgement else "",
+            "judge_failed": flagger.judge_failed(entry),
+        }
 
 
 def _marked_wrong_in_english(exam: Exam) -> set[str]:

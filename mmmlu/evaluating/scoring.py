@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from mmmlu.evaluating.cached_model import CachedModel, ModelResponse
 from mmmlu.evaluating.eval_sets import MAIN_PASS, EvalItem, EvalPass, EvalSet
@@ -27,7 +28,6 @@ _extract_answer = lru_cache(maxsize=256)(extract_answer)
 class LanguageResults:
     """The results of the main pass, and of each probe by name. `left_out` has ids by reason."""
 
-    eval_set: EvalSet
     results: Sequence[ItemResult]
     left_out: Mapping[str, Sequence[str]]
     probes: Mapping[str, Sequence[ItemResult]] = field(default_factory=dict)
@@ -58,11 +58,10 @@ def score_language(
         "failed": [result.id for result in results if result.outcome == "failed"],
     }
     probe_results = {probe.name: run_pass(probe, eval_set.only(fitted)) for probe in probes}
-    return LanguageResults(eval_set, results, left_out, probe_results)
+    return LanguageResults(results, left_out, probe_results)
 
 
-@dataclass(frozen=True)
-class _ModelAnswer:
+class _ModelAnswer(NamedTuple):
     """What a model answered. `choice` counts the options in the order that it saw them."""
 
     outcome: Outcome
@@ -79,13 +78,13 @@ def score_item(
     if isinstance(responses[0], ContinuationScores):
         logprobs = responses[0].logprobs
         in_english_order = (*logprobs[-item.shift :], *logprobs[: -item.shift])
-        return replace(_result(item, _likeliest(logprobs)), logprobs=in_english_order)
+        return _result(item, _likeliest(logprobs), logprobs=in_english_order)
     replies = [response for response in responses if isinstance(response, Reply)]
     answers = [_read(reply, protocol, lang, len(item.text.choices)) for reply in replies]
     if protocol.samples == 1:
         return _result(item, answers[0])
     samples = tuple(reply.text for reply in replies[: protocol.samples])
-    return replace(_result(item, _vote(answers, protocol)), samples=samples)
+    return _result(item, _vote(answers, protocol), samples=samples)
 
 
 def _likeliest(logprobs: Sequence[float]) -> _ModelAnswer:
@@ -123,7 +122,13 @@ def _vote(answers: Sequence[_ModelAnswer], protocol: EvalProtocol) -> _ModelAnsw
     return next(answer for answer in samples if answer.choice == choice)
 
 
-def _result(item: EvalItem, answer: _ModelAnswer) -> ItemResult:
+def _result(
+    item: EvalItem,
+    answer: _ModelAnswer,
+    *,
+    logprobs: tuple[float, ...] | None = None,
+    samples: tuple[str, ...] | None = None,
+) -> ItemResult:
     key, options = item.english.letter, len(item.text.choices)
     # A published reader may find a letter beyond the options: that is a wrong answer.
     as_shown = LETTERS[item.shift : options] + LETTERS[: item.shift] + LETTERS[options:]
@@ -136,7 +141,9 @@ def _result(item: EvalItem, answer: _ModelAnswer) -> ItemResult:
         subject=item.subject,
         answer=key,
         options=options,
+        logprobs=logprobs,
         response=answer.response,
+        samples=samples,
         shots=len(item.shots),
         shots_dropped=item.shots_dropped,
         tokens=item.tokens,

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mmmlu.languages import ENGLISH
-from mmmlu.reporting.scores import AnswersById, Difference, LoadedRun, Score, as_gap, difference
+from mmmlu.reporting.loaded_run import AnswersById, LoadedRun
+from mmmlu.reporting.scores import Difference, Score, as_gap, difference
 from mmmlu.statistics import effective_size, mcnemar_p, mean, paired_interval, wilson_interval
 
 AVERAGE = "average"

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from mmmlu.languages import ENGLISH
 from mmmlu.reporting.average import Average, average, average_languages, mean_difference
-from mmmlu.reporting.scores import Difference, LoadedRun, difference
+from mmmlu.reporting.loaded_run import LoadedRun
+from mmmlu.reporting.scores import Difference, difference
 from mmmlu.reporting.tables import setting_text
 from mmmlu.statistics import ALPHA, holm, mean
 
@@ -239,7 +240,7 @@ def _by_machine_and_by_people(machine: LoadedRun, human: LoadedRun, lang: str) -
     return [
         id_
         for id_ in machine.answers[lang].keys() & human.answers[lang].keys()
-        if (machine.snapshots[lang][id_].origin, human.snapshots[lang][id_].origin)
+        if (machine.statuses[lang][id_].origin, human.statuses[lang][id_].origin)
         == ("machine", "human")
     ]
 
@@ -248,7 +249,7 @@ def _review_effect(after: LoadedRun, before: LoadedRun, lang: str) -> ReviewEffe
     edited = [
         after.answers[lang][id_]
         for id_ in after.answers[lang].keys() & before.answers[lang].keys()
-        if after.snapshots[lang][id_].origin == "reviewed" != before.snapshots[lang][id_].origin
+        if after.statuses[lang][id_].origin == "reviewed" != before.statuses[lang][id_].origin
     ]
     # A run on human text against one on machine text differs by more than the review.
     if not edited or _by_machine_and_by_people(before, after, lang):
@@ -329,7 +330,7 @@ def _shots_differ(first: LoadedRun, second: LoadedRun, lang: str, subjects: set[
     # An older run has one hash for its items and its shots. If the items are equal, it tells.
     if len({each.normalised_hash or each.translation_hash for each in (info, other)}) == 1:
         return False
-    items = [{id_: run.text(lang, id_) for id_ in run.snapshots[lang]} for run in (first, second)]
+    items = [{id_: run.text(lang, id_) for id_ in run.statuses[lang]} for run in (first, second)]
     return items[0] == items[1] and info.left_out.get("too_long") == other.left_out.get("too_long")
 
 

@@ -9,17 +9,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from mmmlu.flagging import flag_risk
+from mmmlu.items import ItemText
 from mmmlu.languages import ENGLISH, is_right_to_left, language_name
-from mmmlu.reporting.scores import LoadedRun
+from mmmlu.reporting.loaded_run import ItemAnswer, LoadedRun
 from mmmlu.reporting.tables import last_characters
-from mmmlu.store.runs import ItemResult
 from mmmlu.text.json_objects import json_lines
 
 _REPLY_END = 300
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=vars)
 
 
-def _flips(run: LoadedRun, lang: str) -> list[ItemResult]:
+def _flips(run: LoadedRun, lang: str) -> list[ItemAnswer]:
     english = run.english_for(lang) or {}
     results = run.answers[lang].values()
     return [r for r in results if r.id in english and english[r.id].correct != r.correct]
@@ -35,8 +35,8 @@ def render_flipped(runs: Sequence[LoadedRun]) -> Iterator[bytes]:
             yield json_lines(_file_row(run, lang, result) for result in _flips(run, lang)).encode()
 
 
-def _file_row(run: LoadedRun, lang: str, result: ItemResult) -> dict[str, object]:
-    snapshot = run.snapshots[lang][result.id]
+def _file_row(run: LoadedRun, lang: str, result: ItemAnswer) -> dict[str, object]:
+    text, flags = run.files.text_and_flags(lang, result.id)
     return {
         "run": run.name,
         "language": lang,
@@ -44,15 +44,14 @@ def _file_row(run: LoadedRun, lang: str, result: ItemResult) -> dict[str, object
         "subject": result.subject,
         "flip": "gained" if result.correct else "lost",
         "answer": result.answer,
-        "origin": snapshot.origin,
-        "flags": snapshot.flags,
-        "english": _file_side(run, ENGLISH, result.id),
-        "translation": _file_side(run, lang, result.id),
+        "origin": run.statuses[lang][result.id].origin,
+        "flags": flags,
+        "english": _file_side(run.text(ENGLISH, result.id), run.answers[ENGLISH][result.id]),
+        "translation": _file_side(text, result),
     }
 
 
-def _file_side(run: LoadedRun, lang: str, item_id: str) -> dict[str, object]:
-    text, result = run.text(lang, item_id), run.answers[lang][item_id]
+def _file_side(text: ItemText, result: ItemAnswer) -> dict[str, object]:
     return {
         "question": text.question,
         "choices": text.choices,
@@ -76,57 +75,58 @@ class FlippedItems:
 def flipped_for_page(run: LoadedRun, budget: int) -> FlippedItems:
     """Take one item from each cell of the heat map in turn, until `budget` bytes are spent."""
     cells = list(_flips_by_cell(run))
-    english: dict[str, object] = {}
+    english: dict[str, str] = {}
     items = []
     for lang, result in filter(None, chain.from_iterable(zip_longest(*cells))):
-        item = _translated_item(run, lang, result)
-        source = {} if result.id in english else {result.id: _english_item(run, result)}
-        budget -= len(_script_json([item, source]).encode())
+        item = _script_json(_translated_item(run, lang, result))
+        source = "{}" if result.id in english else _script_json(_english_item(run, result))
+        budget -= len(f"[{item},{source}]".encode())
         if budget < 0:
             break
         items.append(item)
-        english |= source
+        english.setdefault(result.id, source[1:-1])
     languages = {
         lang: {"name": language_name(lang), "dir": "rtl" if is_right_to_left(lang) else "ltr"}
         for lang in run.answers
     }
-    data = {"languages": languages, "english": english, "items": items}
-    return FlippedItems(_script_json(data), len(items), sum(map(len, cells)))
+    data = (
+        f'{{"languages":{_script_json(languages)},'
+        f'"english":{{{",".join(english.values())}}},"items":[{",".join(items)}]}}'
+    )
+    return FlippedItems(data, len(items), sum(map(len, cells)))
 
 
-def _flips_by_cell(run: LoadedRun) -> Iterator[list[tuple[str, ItemResult]]]:
+def _flips_by_cell(run: LoadedRun) -> Iterator[list[tuple[str, ItemAnswer]]]:
     """The flips of each subject in each language, the worst flagged first."""
-    for lang, texts in run.snapshots.items():
+    for lang, statuses in run.statuses.items():
         by_subject = defaultdict(list)
-        for result in sorted(_flips(run, lang), key=lambda r: -flag_risk(texts[r.id].flags)):
+        for result in sorted(_flips(run, lang), key=lambda r: -statuses[r.id].risk):
             by_subject[result.subject].append((lang, result))
         yield from by_subject.values()
 
 
-def _translated_item(run: LoadedRun, lang: str, result: ItemResult) -> dict[str, object]:
-    snapshot = run.snapshots[lang][result.id]
+def _translated_item(run: LoadedRun, lang: str, result: ItemAnswer) -> dict[str, object]:
+    status = run.statuses[lang][result.id]
+    text, flags = run.files.text_and_flags(lang, result.id)
     return {
         "id": result.id,
         "lang": lang,
-        "origin": snapshot.origin,
-        "flags": snapshot.flags,
-        "risk": flag_risk(snapshot.flags),
-        **_text_and_answer(run, lang, result),
+        "origin": status.origin,
+        "flags": flags,
+        "risk": status.risk,
+        **_text_and_answer(text, result),
     }
 
 
-def _english_item(run: LoadedRun, result: ItemResult) -> dict[str, object]:
-    return {
-        "subject": result.subject,
-        "category": run.category(result),
-        "key": result.answer,
-        **_text_and_answer(run, ENGLISH, run.answers[ENGLISH][result.id]),
-    }
+def _english_item(run: LoadedRun, result: ItemAnswer) -> dict[str, object]:
+    """The English of an item, under its id."""
+    side = _text_and_answer(run.text(ENGLISH, result.id), run.answers[ENGLISH][result.id])
+    about = {"subject": result.subject, "category": run.category(result), "key": result.answer}
+    return {result.id: about | side}
 
 
-def _text_and_answer(run: LoadedRun, lang: str, result: ItemResult) -> dict[str, object]:
+def _text_and_answer(text: ItemText, result: ItemAnswer) -> dict[str, object]:
     """`chose` is a letter. Without one it is the outcome, and the reply's end shows why."""
-    text = run.text(lang, result.id)
     side: dict[str, object] = {
         "text": [text.question, *text.choices],
         "chose": result.predicted or result.outcome,
@@ -137,5 +137,4 @@ def _text_and_answer(run: LoadedRun, lang: str, result: ItemResult) -> dict[str,
 
 
 def _script_json(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=vars)
-    return text.replace("<", "\\u003c")
+    return _ENCODER.encode(value).replace("<", "\\u003c")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mmmlu.reporting.average import AVERAGE
 from mmmlu.reporting.comparison import AverageComparison, Comparison, RunDifference
-from mmmlu.reporting.scores import LoadedRun
+from mmmlu.reporting.loaded_run import LoadedRun
 from mmmlu.reporting.tables import language_label, p_text, points, with_interval
 
 # A fall of exactly the limit is allowed, whatever its last binary digit.

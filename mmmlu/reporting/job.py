@@ -16,9 +16,9 @@ from mmmlu.garbage import rarely_collected
 from mmmlu.hashing import digest
 from mmmlu.reporting.comparison import compare, compare_averages, comparison_warnings
 from mmmlu.reporting.gate import check_drops
+from mmmlu.reporting.loaded_run import LoadedRun, load_run
 from mmmlu.reporting.result import ReportResult
 from mmmlu.reporting.run_report import report_run
-from mmmlu.reporting.scores import LoadedRun, load_run
 from mmmlu.reporting.slices import match_labels, read_cultural_labels, read_redux
 from mmmlu.reporting.writing import write_report
 from mmmlu.store.runs import Run

@@ -9,12 +9,13 @@ from math import exp, fsum, isfinite, sqrt
 from mmmlu.benchmarks import CATEGORIES
 from mmmlu.items import LETTERS
 from mmmlu.languages import ENGLISH
+from mmmlu.reporting.loaded_run import ItemAnswer, LoadedRun
 from mmmlu.reporting.robustness import RobustnessFigures, check_robustness
-from mmmlu.reporting.scores import LoadedRun, Score, score, score_groups
+from mmmlu.reporting.scores import Score, score, score_groups
 from mmmlu.reporting.slices import ItemLabels, contrast_slices, score_slices
 from mmmlu.reporting.tables import setting_text
 from mmmlu.statistics import Estimate, mean, share
-from mmmlu.store.runs import ItemResult, LanguageInfo, Signature
+from mmmlu.store.runs import LanguageInfo, Signature
 from mmmlu.store.samples import ErrorRate
 
 CALIBRATION_BINS = 10
@@ -112,7 +113,7 @@ def _language(
         chance=chance,
         at_chance=overall.low <= chance,
         signature=_signature_line(run.signature, lang, info),
-        origins=dict(Counter(run.snapshots[lang][result.id].origin for result in results)),
+        origins=dict(Counter(run.statuses[lang][result.id].origin for result in results)),
         left_out={reason: len(ids) for reason, ids in info.left_out.items() if ids},
         health=_health(run, lang),
         slices=slices,
@@ -146,7 +147,10 @@ def _health(run: LoadedRun, lang: str) -> Health:
     results = list(run.answers[lang].values())
     english = run.answers.get(ENGLISH, {})
     pairs = [(result, english[result.id]) for result in results if result.id in english]
-    tokens = [(here.tokens, there.tokens) for here, there in pairs if here.tokens and there.tokens]
+    logprobs, here = run.files.measures(lang)
+    there = run.files.measures(ENGLISH).tokens if english else {}
+    counted = [result.id for result, _ in pairs if result.id in here and result.id in there]
+    scored = [(result, logprobs[result.id]) for result in results if result.id in logprobs]
     letters, bias = _letter_use([result for result in results if result.predicted])
     return Health(
         unparsed=outcomes["unparsed"],
@@ -154,21 +158,21 @@ def _health(run: LoadedRun, lang: str) -> Health:
         truncated=outcomes["truncated"],
         failed=outcomes["failed"],
         shots_dropped=sum(result.shots_dropped > 0 for result in results),
-        shots_unlike_english=sum(here.shots != there.shots for here, there in pairs),
-        letter_mass=mean(_letter_mass(result.logprobs) for result in results if result.logprobs),
+        shots_unlike_english=sum(result.shots != other.shots for result, other in pairs),
+        letter_mass=mean(_letter_mass(logprobs) for _, logprobs in scored),
         letters=letters,
         letter_bias=bias,
-        token_ratio=share(sum(here for here, _ in tokens), sum(there for _, there in tokens)),
-        calibration=_calibration(results),
+        token_ratio=share(sum(here[id_] for id_ in counted), sum(there[id_] for id_ in counted)),
+        calibration=_calibration(scored),
     )
 
 
-def _calibration(results: Sequence[ItemResult]) -> Calibration | None:
+def _calibration(scored: Sequence[tuple[ItemAnswer, Sequence[float]]]) -> Calibration | None:
     """Expected and root-mean-square calibration error, over bins of equal width."""
     binned = defaultdict(list)
-    for result in results:
-        if result.predicted and result.logprobs and isfinite(best := max(result.logprobs)):
-            confidence = 1 / fsum(exp(logprob - best) for logprob in result.logprobs)
+    for result, logprobs in scored:
+        if result.predicted and isfinite(best := max(logprobs)):
+            confidence = 1 / fsum(exp(logprob - best) for logprob in logprobs)
             number = min(int(confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)
             binned[number].append((confidence, result.correct))
     if not binned:
@@ -190,7 +194,7 @@ def _letter_mass(logprobs: Sequence[float]) -> float:
     return fsum(exp(min(logprob, 0)) for logprob in logprobs)
 
 
-def _letter_use(answered: Sequence[ItemResult]) -> tuple[dict[str, float], float]:
+def _letter_use(answered: Sequence[ItemAnswer]) -> tuple[dict[str, float], float]:
     """Each letter's share of the answers, and the letter bias."""
     chosen = Counter(result.predicted for result in answered)
     keys = Counter(result.answer for result in answered)

@@ -6,7 +6,7 @@ from mmmlu.languages import ENGLISH, language_name
 from mmmlu.progress import counted
 from mmmlu.reporting.average import Average
 from mmmlu.reporting.language_report import LanguageReports
-from mmmlu.reporting.scores import LoadedRun
+from mmmlu.reporting.loaded_run import LoadedRun
 from mmmlu.store.runs import NO_READER, Manifest, Signature
 
 _MOST_SUBJECTS_NAMED = 5

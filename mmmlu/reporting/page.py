@@ -16,10 +16,10 @@ from mmmlu.progress import counted
 from mmmlu.reporting.charts import Chart, reliability_chart, table_chart
 from mmmlu.reporting.comparison_sections import comparison_sections
 from mmmlu.reporting.flipped import flipped_for_page
+from mmmlu.reporting.loaded_run import LoadedRun
 from mmmlu.reporting.result import ReportResult
 from mmmlu.reporting.run_sections import run_sections, summary_section
 from mmmlu.reporting.scales import heat_limit, heat_strength, plot_axis
-from mmmlu.reporting.scores import LoadedRun
 from mmmlu.reporting.tables import ReportTable, language_label, points, with_interval
 
 ITEM_BYTES = 11_000_000

@@ -1,12 +1,12 @@
 """The extra passes of a run: other option orders, other prompts, no question, and a corpus."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mmmlu.languages import ENGLISH
-from mmmlu.reporting.scores import AnswersById, LoadedRun, Score, answers_by_id, score
+from mmmlu.reporting.loaded_run import AnswersById, ItemAnswer, ItemStatus, LoadedRun, answers_by_id
+from mmmlu.reporting.scores import Score, score
 from mmmlu.statistics import mean
-from mmmlu.store.runs import ItemResult, ItemSnapshot
 
 MAIN_STYLE = "main"
 
@@ -55,7 +55,7 @@ def check_robustness(run: LoadedRun) -> dict[str, RobustnessFigures]:
             rotations.get(lang),
             styles.get(lang),
             options_only.get(lang),
-            _contamination(run.snapshots[lang][id_] for id_ in answers),
+            _contamination(run.statuses[lang][id_] for id_ in answers),
         )
         for lang, answers in run.answers.items()
     }
@@ -73,14 +73,17 @@ def _rotations(run: LoadedRun) -> dict[str, RotationScores]:
     passes = run.probes("rotation-").values()
     if not passes:
         return {}
-    tries = {lang: _tries(run.answers[lang], [p[lang] for p in passes]) for lang in run.answers}
-    every_order = _score_languages(
-        {lang: answers_by_id(map(_in_every_order, items)) for lang, items in tries.items()}
-    )
-    return {lang: _rotation(every_order[lang], items) for lang, items in tries.items()}
+    every_order: dict[str, AnswersById] = {}
+    scores = {}
+    for lang, answers in run.answers.items():
+        tries = _tries(answers, [each[lang] for each in passes])
+        every_order[lang] = answers_by_id(map(_in_every_order, tries))
+        english = None if lang == ENGLISH else every_order.get(ENGLISH)
+        scores[lang] = _rotation(score(list(every_order[lang].values()), english), tries)
+    return scores
 
 
-def _tries(answers: AnswersById, passes: Sequence[Sequence[ItemResult]]) -> list[list[ItemResult]]:
+def _tries(answers: AnswersById, passes: Sequence[Sequence[ItemAnswer]]) -> list[list[ItemAnswer]]:
     """Each item's results in all its orders. An item that failed in one is left out."""
     tries = {id_: [result] for id_, result in answers.items()}
     for results in passes:
@@ -90,17 +93,19 @@ def _tries(answers: AnswersById, passes: Sequence[Sequence[ItemResult]]) -> list
     return [found for found in tries.values() if all(r.outcome != "failed" for r in found)]
 
 
-def _in_every_order(tries: Sequence[ItemResult]) -> ItemResult:
+def _in_every_order(tries: Sequence[ItemAnswer]) -> ItemAnswer:
     """An item's first result, counted as correct only if all of its results are."""
-    return replace(tries[0], correct=all(result.correct for result in tries))
+    first = tries[0]
+    is_lost = first.correct and not all(result.correct for result in tries)
+    return first._replace(correct=False) if is_lost else first
 
 
-def _kept_its_answer(tries: Sequence[ItemResult]) -> bool:
+def _kept_its_answer(tries: Sequence[ItemAnswer]) -> bool:
     chosen = {result.predicted for result in tries}
     return len(chosen) == 1 and None not in chosen
 
 
-def _rotation(every_order: Score, tries: Sequence[Sequence[ItemResult]]) -> RotationScores:
+def _rotation(every_order: Score, tries: Sequence[Sequence[ItemAnswer]]) -> RotationScores:
     rotated = [found for found in tries if len(found) > 1]
     return RotationScores(
         every_order,
@@ -138,11 +143,11 @@ def _options_only(run: LoadedRun) -> dict[str, Score]:
     return _score_languages({lang: answers_by_id(found) for lang, found in results.items()})
 
 
-def _contamination(texts: Iterable[ItemSnapshot]) -> ContaminationCounts | None:
-    checked = [text for text in texts if text.contaminated is not None]
+def _contamination(items: Iterable[ItemStatus]) -> ContaminationCounts | None:
+    checked = [item for item in items if item.contaminated is not None]
     if not checked:
         return None
-    contaminated = sum(bool(text.contaminated) for text in checked)
+    contaminated = sum(bool(item.contaminated) for item in checked)
     return ContaminationCounts(
-        len(checked), contaminated, mean(text.overlap or 0 for text in checked)
+        len(checked), contaminated, mean(item.overlap or 0 for item in checked)
     )

@@ -19,12 +19,12 @@ from mmmlu.reporting.language_report import (
     category_order,
     report_languages,
 )
+from mmmlu.reporting.loaded_run import ItemAnswer, LoadedRun
 from mmmlu.reporting.methods import benchmark_title, listed, methods
-from mmmlu.reporting.scores import LoadedRun
 from mmmlu.reporting.slices import ItemLabels
 from mmmlu.reporting.tables import accuracy_interval, last_characters, points, with_interval
 from mmmlu.statistics import ALPHA, mcnemar_p
-from mmmlu.store.runs import ItemResult, Signature
+from mmmlu.store.runs import Signature
 
 _LOW_LETTER_MASS = 0.5
 _STRONG_LETTER_BIAS = 0.4
@@ -229,7 +229,7 @@ def _notes(run: LoadedRun) -> Iterator[str]:
     if run.only is not None:
         yield f"Every figure uses only the {counted(len(run.only), 'item')} that all scores share."
     unchecked = {
-        lang: sum(not run.snapshots[lang][id_].checked for id_ in answers)
+        lang: sum(not run.statuses[lang][id_].checked for id_ in answers)
         for lang, answers in run.answers.items()
         if lang != ENGLISH
     }
@@ -249,7 +249,7 @@ def _judge_notes(run: LoadedRun) -> Iterator[str]:
     by_judges: dict[str, list[str]] = defaultdict(list)
     unjudged = {}
     for lang, answers in run.answers.items():
-        checked = [text for id_ in answers if (text := run.snapshots[lang][id_]).checked]
+        checked = [text for id_ in answers if (text := run.statuses[lang][id_]).checked]
         if run.asked_a_judge(lang):
             unjudged[lang] = sum(not text.judge for text in checked)
         if checked and (run.judges(lang) or lang not in unjudged):
@@ -312,7 +312,7 @@ def _reader_warnings(run: LoadedRun) -> Iterator[str]:
             )
 
 
-def _unread(result: ItemResult) -> str:
+def _unread(result: ItemAnswer) -> str:
     """The reply, if it has text in which no answer was found."""
     return (result.response or "").strip() if result.outcome == "unparsed" else ""
 

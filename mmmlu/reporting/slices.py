@@ -7,8 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mmmlu.benchmarks import subject_key
@@ -19,9 +18,9 @@ from mmmlu.formats.sources import HUB_PREFIX, open_source
 from mmmlu.items import LETTERS, ItemText
 from mmmlu.languages import ENGLISH
 from mmmlu.progress import counted, log, some_of
-from mmmlu.reporting.scores import AnswersById, LoadedRun, Score, score
+from mmmlu.reporting.loaded_run import AnswersById, ItemAnswer, ItemStatus, LoadedRun
+from mmmlu.reporting.scores import Score, score
 from mmmlu.statistics import Estimate, independent_interval
-from mmmlu.store.runs import ItemResult, ItemSnapshot
 
 SLICE_TITLES = {
     "all": "All items",
@@ -40,6 +39,9 @@ CONTRASTS = {
     "sensitive_minus_agnostic": ("culturally_sensitive", "culturally_agnostic"),
 }
 
+_SliceRule = Callable[[str, ItemStatus], bool]
+"""Whether the item with this id and status belongs to a slice."""
+
 
 @dataclass(frozen=True)
 class ItemLabels:
@@ -56,11 +58,10 @@ def score_slices(run: LoadedRun, labels: ItemLabels) -> dict[str, dict[str, Scor
     shared_rules = _rules(run, labels)
     slices: dict[str, dict[str, Score]] = {}
     for lang, answers in run.answers.items():
-        rules = shared_rules | {"qa_clean": partial(_is_clean, needs_judge=run.asked_a_judge(lang))}
-        english = run.english_for(lang)
-        items = [(result, run.snapshots[lang][id_]) for id_, result in answers.items()]
+        rules = shared_rules | {"qa_clean": _clean_rule(needs_judge=run.asked_a_judge(lang))}
+        english, statuses = run.english_for(lang), run.statuses[lang]
         found = {
-            name: score([result for result, text in items if belongs(text)], english)
+            name: score([r for id_, r in answers.items() if belongs(id_, statuses[id_])], english)
             for name, belongs in rules.items()
         }
         if keys := labels.corrected_keys:
@@ -80,42 +81,42 @@ def contrast_slices(slices: Mapping[str, Score]) -> dict[str, Estimate]:
     }
 
 
-def _is_flagged(text: ItemSnapshot) -> bool:
-    return any(flag.serious for flag in text.flags)
-
-
-def _is_clean(text: ItemSnapshot, *, needs_judge: bool) -> bool:
+def _clean_rule(*, needs_judge: bool) -> _SliceRule:
     """Where a judge read the language, an item that it did not read is not clean."""
-    return text.checked and not _is_flagged(text) and (bool(text.judge) or not needs_judge)
+    return lambda _, item: (
+        item.checked and not item.flagged and (bool(item.judge) or not needs_judge)
+    )
 
 
-def _rules(run: LoadedRun, labels: ItemLabels) -> dict[str, Callable[[ItemSnapshot], bool]]:
-    """For each slice that this run can have, the test of whether an item belongs to it."""
-    rules: dict[str, Callable[[ItemSnapshot], bool]] = {
-        "all": lambda text: True,
-        "flagged": lambda text: _is_flagged(text) and text.review != "set_aside",
-        "reviewed": lambda text: text.reviewed,
+def _rules(run: LoadedRun, labels: ItemLabels) -> dict[str, _SliceRule]:
+    """The rule of each slice that this run can have."""
+    rules: dict[str, _SliceRule] = {
+        "all": lambda _, item: True,
+        "flagged": lambda _, item: item.flagged and item.review != "set_aside",
+        "reviewed": lambda _, item: item.reviewed,
     }
     if labels.sensitive:
-        rules["culturally_sensitive"] = lambda text: labels.sensitive.get(text.id) is True
-        rules["culturally_agnostic"] = lambda text: labels.sensitive.get(text.id) is False
+        rules["culturally_sensitive"] = lambda id_, _: labels.sensitive.get(id_) is True
+        rules["culturally_agnostic"] = lambda id_, _: labels.sensitive.get(id_) is False
     if run.is_uneven():
         common = run.common_ids()
-        rules["common"] = lambda text: text.id in common
+        rules["common"] = lambda id_, _: id_ in common
     # An error in the English is one in every language, whichever language's reviewer saw it.
-    texts = (text for by_id in run.snapshots.values() for text in by_id.values())
-    wrong = {text.id for text in texts if text.english_wrong}.union(labels.faulty or ())
+    wrong = {
+        i for by_id in run.statuses.values() for i, item in by_id.items() if item.english_wrong
+    }
+    wrong.update(labels.faulty or ())
     if wrong or labels.faulty is not None:
-        rules["without_english_errors"] = lambda text: text.id not in wrong
+        rules["without_english_errors"] = lambda id_, _: id_ not in wrong
     # Having seen the English helps in any language, and raises the English side of every gap.
-    leaked = {id_ for id_, text in run.snapshots.get(ENGLISH, {}).items() if text.contaminated}
-    rules["decontaminated"] = lambda text: text.contaminated is False and text.id not in leaked
+    leaked = {id_ for id_, item in run.statuses.get(ENGLISH, {}).items() if item.contaminated}
+    rules["decontaminated"] = lambda id_, item: item.contaminated is False and id_ not in leaked
     return rules
 
 
 def _with_keys(answers: AnswersById, keys: Mapping[str, str]) -> AnswersById:
     changed = {
-        id_: replace(answers[id_], answer=key, correct=answers[id_].predicted == key)
+        id_: answers[id_]._replace(answer=key, correct=answers[id_].predicted == key)
         for id_, key in keys.items()
         if id_ in answers
     }
@@ -268,7 +269,7 @@ def match_labels(
     return ItemLabels(faulty if seen else None, keys, sensitive, tuple(notes))
 
 
-def _ids(row: QuestionRow, same_text: Sequence[ItemResult]) -> list[str]:
+def _ids(row: QuestionRow, same_text: Sequence[ItemAnswer]) -> list[str]:
     """The items that a label is for: each copy of a repeated question, unless it names one."""
     ids = [r.id for r in same_text if row.answer in (None, LETTERS.index(r.answer))]
     named = f"{row.subject}/{row.split}/{row.index}"

@@ -11,9 +11,9 @@ from mmmlu.errors import UsageError
 from mmmlu.reporting.charts import Chart
 from mmmlu.reporting.flipped import render_flipped
 from mmmlu.reporting.latex import render_latex
+from mmmlu.reporting.loaded_run import LoadedRun
 from mmmlu.reporting.page import render_page
 from mmmlu.reporting.result import ReportResult
-from mmmlu.reporting.scores import LoadedRun
 from mmmlu.reporting.text_files import render_csv, render_json, render_markdown
 from mmmlu.store.files import fill, staging_beside
 from mmmlu.store.outputs import listed_files, write_outputs

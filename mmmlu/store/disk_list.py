@@ -6,7 +6,6 @@ import weakref
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from io import SEEK_END
 from typing import IO, Generic, TypeVar
 
 from mmmlu.garbage import rarely_collected
@@ -22,34 +21,37 @@ class DiskList(Generic[T]):
     def __init__(self, values: Iterable[T] = ()) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, _discard, self._file)
-        self._starts = array("q")
+        self._bounds = array("q", [0])
         self._newest: list[T] = []
-        for value in values:
-            self.append(value)
+        self.extend(values)
 
     def append(self, value: T) -> None:
-        if self._newest:
-            try:
-                self._starts.append(self._file.seek(0, SEEK_END))
-                self._file.write(pickle.dumps(self._newest[0]))
-            except OSError as error:
-                # A full disk names no file.
-                raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
-        self._newest = [value]
+        self.extend([value])
+
+    def extend(self, values: Iterable[T]) -> None:
+        waiting = [*self._newest, *values]
+        try:
+            self._file.seek(self._bounds[-1])
+            for value in waiting[:-1]:
+                self._bounds.append(self._bounds[-1] + self._file.write(pickle.dumps(value)))
+            self._file.flush()
+        except OSError as error:
+            # A full disk names no file.
+            raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
+        self._newest = waiting[-1:]
 
     def __len__(self) -> int:
-        return len(self._starts) + len(self._newest)
+        return len(self._bounds) - 1 + len(self._newest)
 
     def __getitem__(self, index: int) -> T:
-        if index == len(self._starts):
+        if index == len(self._bounds) - 1:
             return self._newest[0]
-        self._file.seek(self._starts[index])
-        with rarely_collected():
-            value: T = pickle.load(self._file)
+        start = self._file.seek(self._bounds[index])
+        value: T = pickle.loads(self._file.read(self._bounds[index + 1] - start))
         return value
 
     def __iter__(self) -> Iterator[T]:
-        return (self[index] for index in range(len(self)))
+        return map(rarely_collected()(self.__getitem__), range(len(self)))
 
 
 def _discard(file: IO[bytes]) -> None:

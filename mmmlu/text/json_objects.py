@@ -16,13 +16,16 @@ _ESCAPE = re.compile(r"\\([A-Za-z]+|.)", re.DOTALL)
 _JSON_ESCAPE = re.compile(r'["\\/bfnrt]|u[0-9A-Fa-f]{4}')
 _LATEX_COMMAND = re.compile(r"\\([A-Za-z]{2,})")
 # `str.splitlines` takes these for line ends, but JSON does not escape them.
-_OTHER_LINE_ENDS = re.compile("[\x85\u2028\u2029]")
+_OTHER_LINE_ENDS = "\x85\u2028\u2029"
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=vars)
 
 
 def json_lines(records: Iterable[object]) -> str:
     """JSON Lines with no header, for outside scripts."""
-    text = "".join(json.dumps(each, ensure_ascii=False, default=vars) + "\n" for each in records)
-    return _OTHER_LINE_ENDS.sub(lambda end: f"\\u{ord(end[0]):04x}", text)
+    text = "\n".join([*map(_ENCODER.encode, records), ""])
+    for end in _OTHER_LINE_ENDS:
+        text = text.replace(end, f"\\u{ord(end):04x}")
+    return text
 
 
 def json_objects(
