@@ -1,14 +1,13 @@
 """The English exams: their items and subjects, read from a file, a folder or the hub."""
 
 import re
-import shutil
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Protocol, TypeVar
 
 import regex
@@ -330,11 +329,8 @@ def _download(dataset: str, config: str | None, revision: str | None, folder: Pa
     # MMLU-CF gives each item twice: in `val`, and with its subject in `Law_val`.
     names = [name for name in names if "_" in name] or names or list(splits)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(dir=folder.parent))
-    try:
+    with TemporaryDirectory(dir=folder.parent) as staging:
         for name in names:
-            splits[name].to_parquet(staging / f"{name}.parquet")
-        if not folder.is_dir():
-            staging.rename(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+            splits[name].to_parquet(Path(staging, f"{name}.parquet"))
+        if not folder.is_dir():  # Another command may have been quicker.
+            Path(staging).rename(folder)

@@ -24,7 +24,7 @@ from statistics import median
 REGIONS = ["US", "BR", "PE", "CA", "AU", "DE", "FR", "GB", "TH", "PH", "SG", "MX", "AR"]
 TAGS = ["ja", *(f"ja-{region}" for region in REGIONS)]
 EVAL = "eval --lang all --model openai:instant --protocol letter --base-url {url}"
-# The steps in brackets prepare the others, and are left out of the sum.
+# The sum is of the steps that are not in brackets.
 STEPS = {
     "import": "import {lang}.csv --lang {lang} --source en --embedding-model none",
     "qa, rules": "qa --lang all --back-model none --embedding-model none",
@@ -35,8 +35,8 @@ STEPS = {
     "(first eval)": f"{EVAL} --out first",
     "cached eval": f"{EVAL} --out run",
     "status": "status",
-    "export": "export --lang ja --out out.jsonl",
-    "report": "report run",
+    "(export)": "export --lang ja --out out.jsonl",
+    "(report)": "report run",
 }
 
 

@@ -207,18 +207,22 @@ def _length_fits(rows: Floats, items: Floats, stats: DeliveryStats) -> tuple[Flo
 
 def _length_ratios(rows: Floats, items: Floats, noise: Floats, foreign_spread: float = 1) -> Floats:
     """Likelihood ratios, rows by items, against any of these items or a text from elsewhere."""
-    density = _t_density((rows[:, None] - items).astype(np.float32), noise)
+    density = _t_density(np.subtract.outer(rows, items, dtype=np.float32), noise)
     foreign = _t_density(rows - np.median(items), np.array(foreign_spread))
     share = tuning.FOREIGN_LENGTHS.given(0, len(items))
-    density /= ((1 - share) * density.mean(axis=1) + share * foreign)[:, None]
+    density /= ((1 - share) * density.mean(axis=1) + share * foreign).astype(np.float32)[:, None]
     return density
 
 
 def _t_density(errors: Floats, noise: Floats) -> Floats:
     """Student's t with three degrees of freedom, since translators may add a whole explanation."""
     inverse = (1 / noise).astype(np.float32)
-    falloff = np.square(1 + np.square(errors * inverse) / 3)
-    return np.asarray(np.float32(_T_PEAK) * inverse / falloff)
+    # A subject has millions of pairs, so one array is used for every step.
+    falloff: Floats = errors * (inverse / np.float32(np.sqrt(3)))
+    falloff *= falloff
+    falloff += 1
+    falloff *= falloff
+    return np.divide(np.float32(_T_PEAK) * inverse, falloff, out=falloff)
 
 
 def text_tokens(text: str, lang: str) -> TokenSet:

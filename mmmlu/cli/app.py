@@ -1,6 +1,8 @@
 """The `mmmlu` program: its commands, their defaults in `mmmlu.toml`, and how errors are shown."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -47,6 +49,7 @@ _DISK_ADVICE = {
 def main(arguments: Sequence[str] | None = None) -> None:
     _write_any_language()
     _show_notices()
+    atexit.register(gc.freeze)  # Or Python would search a whole exam for cycles as it exits.
     try:
         build_app()(arguments, prog_name="mmmlu")
     except AwaitingRepliesError as waiting:

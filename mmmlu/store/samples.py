@@ -45,7 +45,7 @@ class ErrorRate:
     """The share of `population` items that still have a fault that could change the answer.
 
     `low` and `high` are its 95% interval. Of the sampled items, `read` have a verdict: `faulty`
-    had such a fault, and `unanswered` were edited without saying. `skipped` were passed over, and
+    had such a fault, and `unanswered` were edited without saying. `skipped` were skipped, and
     `waiting` are not reached yet. `corrected` items of the population were not drawn, but have
     since been edited or rejected. `outside` are the other translated items, and `outside_unread`
     those of them that nobody has read.
