@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mmmlu.formats.spreadsheet_damage import edit_problem
 
 Verdict = Literal["accept", "reject", "english_wrong"]
 
-_HANDOFF = r"(?<![0-9a-z])h[0-9a-f]{10}(?![0-9a-z])"
+_HANDOFF = r"h(?<![0-9a-z]h)[0-9a-f]{10}(?![0-9a-z])"
 _REFERENCE = re.compile(rf"({_HANDOFF})\W(\d{{1,9}})\W(question|[a-j])\b", re.IGNORECASE | re.ASCII)
 # XML cannot hold these characters. Unicode has a visible picture of each control character.
 _STAND_INS = {chr(code): chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\t\n\r"}
@@ -17,8 +17,7 @@ _STAND_INS |= {"\ufffe": "\u2425", "\uffff": "\u2426"}
 _NOT_IN_XML = re.compile(f"[{''.join(_STAND_INS)}]")
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     """A field of the `number`th item of a handoff. Its text is a valid id in every XLIFF."""
 
     handoff: str
@@ -29,8 +28,7 @@ class Reference:
         return f"{self.handoff}-{self.number}-{self.field}"
 
 
-@dataclass(frozen=True)
-class OutgoingField:
+class OutgoingField(NamedTuple):
     reference: Reference
     source: str
     target: str
@@ -38,8 +36,7 @@ class OutgoingField:
     notes: Sequence[str]
 
 
-@dataclass(frozen=True)
-class OutgoingItem:
+class OutgoingItem(NamedTuple):
     """Whoever corrects a `sampled` item is asked whether its fault could change the answer."""
 
     id: str
@@ -47,8 +44,7 @@ class OutgoingItem:
     sampled: bool = False
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """A unit's two texts. `pieces` is the target, cut where a tool may have changed the spacing."""
 
     source: str | None
@@ -56,8 +52,7 @@ class Reading:
     pieces: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class ReturnedField:
+class ReturnedField(NamedTuple):
     """A unit or a row.
 
     There is a second reading where inline tags may stand for some of the text. `approved` is
@@ -120,7 +115,13 @@ def field_name(spelling: str) -> str:
 
 def with_stand_ins(text: str) -> str:
     """Replace each character that XML cannot hold with a visible one."""
-    return _NOT_IN_XML.sub(lambda match: _STAND_INS[match[0]], text)
+    return text if text.isprintable() else _NOT_IN_XML.sub(lambda m: _STAND_INS[m[0]], text)
+
+
+def as_xml(text: str) -> str:
+    """A text as an element holds it, with stand-ins. A parser would drop a plain `\\r`."""
+    text = with_stand_ins(text).replace("&", "&amp;").replace("\r", "&#13;")
+    return text.replace("<", "&lt;").replace(">", "&gt;")
 
 
 def without_stand_ins(text: str, sent: str) -> str:

@@ -2,14 +2,13 @@
 
 import io
 import math
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from xlsxwriter import Workbook
-from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_col_to_name
 
 from mmmlu.errors import MmmluError, file_error
@@ -21,9 +20,9 @@ from mmmlu.formats.bilingual import (
     Verdict,
     field_name,
     find_reference,
-    with_stand_ins,
 )
 from mmmlu.formats.rows import Table, TableRow, cell_text, is_blank
+from mmmlu.formats.sheet_rows import TextRow, with_rows
 from mmmlu.formats.tables import read_tables
 from mmmlu.items import QUESTION
 from mmmlu.languages import is_right_to_left, language_name
@@ -73,53 +72,25 @@ _TYPED_VERDICTS: dict[str, Verdict] = {
 }
 _NAMING_A_ROW = {"Ref", "ID", "English"}
 
+# Whether a row starts an item, and whether it asks if the answer changes.
+_ROW_KINDS = ((True, False), (False, False), (True, True))
+
 
 def write_sheet(items: Sequence[OutgoingItem], lang: str) -> bytes:
     """A workbook with a row for each field, in which every cell is text."""
     is_sampled = any(item.sampled for item in items)
     columns = [name for name in _COLUMNS if is_sampled or name != _SAMPLE_COLUMN]
-    content = io.BytesIO()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        book = Workbook(content, {"constant_memory": True, "tmpdir": folder})
-        try:
-            # First, because "Save as CSV" keeps one sheet.
-            _add_review_rows(book, columns, items, lang)
-            _add_instructions(book, lang, is_sampled)
-            book.close()
-        except (OSError, FileCreateError) as error:
-            # Each sheet goes through a temporary file, and a full disk names none.
-            cause = error if isinstance(error, OSError) else error.args[0]
-            raise OSError(cause.errno, cause.strerror, tempfile.gettempdir()) from error
-    return content.getvalue()
+    frame = io.BytesIO()
+    with Workbook(frame, {"in_memory": True}) as book:
+        # First, because "Save as CSV" keeps one sheet.
+        _add_review_sheet(book, columns, sum(len(item.fields) for item in items), lang)
+        _add_instructions(book, lang, is_sampled)
+    return with_rows(frame.getvalue(), _review_rows(items, columns))
 
 
-def _item_rows(item: OutgoingItem) -> Iterator[dict[str, str]]:
-    """Each field's cells, by column. Those that are left out are empty."""
-    for field in item.fields:
-        name = field.reference.field
-        asked = [_SAMPLE_NOTE] if item.sampled and name == QUESTION else []
-        texts = {
-            "ID": item.id,
-            "Field": name,
-            "English": field.source,
-            "Translation": field.target,
-            "Reasons": "\n".join((*asked, *field.notes)),
-            "Back-translation": field.back,
-            "Ref": str(field.reference),
-        }
-        row = {column: with_stand_ins(text) for column, text in texts.items()}
-        if max(map(len, row.values())) > _LONGEST_CELL:
-            raise MmmluError(
-                f"{item.id} ({name}) is longer than the {_LONGEST_CELL:,} characters that a "
-                "spreadsheet cell holds. Send an .xlf file, or leave its subject out."
-            )
-        yield row
-
-
-def _add_review_rows(
-    book: Workbook, columns: Sequence[str], items: Sequence[OutgoingItem], lang: str
-) -> None:
-    sheet, last = book.add_worksheet("Review"), sum(len(item.fields) for item in items)
+def _add_review_sheet(book: Workbook, columns: Sequence[str], last: int, lang: str) -> None:
+    """Add the sheet, with an empty row as the pattern for each kind of row."""
+    sheet = book.add_worksheet("Review")
     sheet.write_row(0, 0, columns, book.add_format(_HEADING))
     for place, name in enumerate(columns):
         sheet.set_column(place, place, _COLUMNS[name])
@@ -127,16 +98,34 @@ def _add_review_rows(
             sheet.data_validation(1, place, last, place, _drop_down(*_LISTS[name]))
     sheet.freeze_panes(1, 2)
     sheet.autofilter(0, 0, last, len(columns) - 1)
-    styles = {
-        (first, asked): [book.add_format(_style(name, first, asked, lang)) for name in columns]
-        for first in (True, False)
-        for asked in (True, False)
-    }
-    for number, row in enumerate((row for item in items for row in _item_rows(item)), 1):
-        sheet.set_row(number, _row_height(row))
-        row_styles = styles[row["Field"] == QUESTION, row["Reasons"].startswith(_SAMPLE_NOTE)]
+    # The patterns stand at the end, since the library takes the sheet's size from its cells.
+    for number, kind in enumerate(_ROW_KINDS, max(1, last + 1 - len(_ROW_KINDS))):
         for place, name in enumerate(columns):
-            _write_text(sheet, number, place, row.get(name, ""), row_styles[place])
+            sheet.write_blank(number, place, None, book.add_format(_style(name, *kind, lang)))
+
+
+def _review_rows(items: Sequence[OutgoingItem], columns: Sequence[str]) -> Iterator[TextRow]:
+    in_order, empty = itemgetter(*columns), dict.fromkeys(columns, "")
+    fields = ((item, field) for item in items for field in item.fields)
+    for item, field in fields:
+        name = field.reference.field
+        asked = item.sampled and name == QUESTION
+        row = {
+            "ID": item.id,
+            "Field": name,
+            "English": field.source,
+            "Translation": field.target,
+            "Reasons": "\n".join((_SAMPLE_NOTE, *field.notes) if asked else field.notes),
+            "Back-translation": field.back,
+            "Ref": str(field.reference),
+        }
+        height = _row_height(row)
+        if height == _TALLEST_ROW and max(map(len, row.values())) > _LONGEST_CELL:
+            raise MmmluError(
+                f"{item.id} ({name}) is longer than the {_LONGEST_CELL:,} characters that a "
+                "spreadsheet cell holds. Send an .xlf file, or leave its subject out."
+            )
+        yield _ROW_KINDS.index((name == QUESTION, asked)), height, in_order(empty | row)
 
 
 def _drop_down(choices: Iterable[str], prompt: str) -> dict[str, object]:
@@ -165,23 +154,17 @@ def _style(column: str, starts_an_item: bool, asked: bool, lang: str) -> dict[st
     return style
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, style: object) -> None:
-    """The library's plain `write` would take `=x+1` for a formula."""
-    if text:
-        sheet.write_string(row, column, text, style)
-    else:
-        sheet.write_blank(row, column, None, style)
-
-
-def _row_height(row: Mapping[str, str]) -> float:
+def _row_height(row: Mapping[str, str]) -> int:
     """Estimate the height, which Excel does not fit on opening. Wide scripts count double."""
-    lines = 1
+    most = 1
     for name, text in row.items():
-        width = _COLUMNS[name] * 2 / 1.1
-        if "\n" in text or len(text) + len(text.encode()) > width:
-            widths = (len(line) + len(line.encode()) for line in text.split("\n"))
-            lines = max(lines, sum(math.ceil(each / width) or 1 for each in widths))
-    return min(_TALLEST_ROW, lines * _POINTS_A_LINE + 3)
+        if text:
+            width, lines = _COLUMNS[name] * 2 / 1.1, 0
+            for line in text.split("\n"):
+                lines += math.ceil((len(line) + len(line.encode())) / width) or 1
+            if lines > most:
+                most = lines
+    return min(_TALLEST_ROW, most * _POINTS_A_LINE + 3)
 
 
 def _add_instructions(book: Workbook, lang: str, is_sampled: bool) -> None:
@@ -191,10 +174,10 @@ def _add_instructions(book: Workbook, lang: str, is_sampled: bool) -> None:
     # The paragraph about the sample is left out of a sheet that has none.
     parts = [part for part in text.split("\n\n") if is_sampled or _SAMPLE_COLUMN not in part]
     title, *lines = "\n\n".join(parts).splitlines()
-    _write_text(sheet, 0, 0, title.format(language=language_name(lang)), book.add_format(_HEADING))
+    sheet.write_string(0, 0, title.format(language=language_name(lang)), book.add_format(_HEADING))
     wrapped = book.add_format({"valign": "top", "text_wrap": True})
     for number, line in enumerate(lines, 1):
-        _write_text(sheet, number, 0, line, wrapped)
+        sheet.write(number, 0, line, wrapped)
 
 
 def read_sheet(path: Path, *, encoding: str | None = None, lang: str | None = None) -> ReturnedFile:
@@ -216,14 +199,15 @@ def read_sheet(path: Path, *, encoding: str | None = None, lang: str | None = No
     fields, notes = [], cell_notes(path)
     unread = [column for table, header in headed for column in _added_columns(table, header)]
     for table, header in headed:
-        for line, cells in _named_rows(table, header):
-            label, answer = _text(cells, "Verdict"), _text(cells, _SAMPLE_COLUMN)
-            verdict = _TYPED_VERDICTS.get(" ".join(label.lower().split()))
+        for line, cells, texts in _named_rows(table, header):
+            label, answer = texts["Verdict"], texts[_SAMPLE_COLUMN]
+            verdict = _TYPED_VERDICTS.get(" ".join(label.lower().split())) if label else None
             if label and not verdict:
                 unread.append((line, f"the verdict '{label}' is none of: {', '.join(_VERDICTS)}"))
             if answer and answer.lower() not in _TYPED_ANSWERS:
                 unread.append((line, f"'{answer}' under {_SAMPLE_COLUMN} is neither yes nor no"))
-            fields.append(_returned_field(line, cells, verdict, notes.get((table.sheet, line), ())))
+            pinned = notes.get((table.sheet, line), ())
+            fields.append(_returned_field(line, cells, texts, verdict, pinned))
     return ReturnedFile(fields, unread=unread)
 
 
@@ -248,8 +232,9 @@ def _added_columns(table: Table, header: TableRow) -> Iterator[tuple[int, str]]:
     """Name each added column, where reviewers often put corrections. Row numbers are ignored."""
     known = {place for place, name in enumerate(_column_names(header)) if name}
     lines: dict[int, list[int]] = defaultdict(list)
+    first_added = next(place for place in count() if place not in known)
     for row in table.rows:
-        if known.issuperset(range(len(row.cells))):
+        if len(row.cells) <= first_added:
             continue
         filled = {place for place, cell in enumerate(row.cells) if not is_blank(cell)}
         if row.cells != header.cells and len(filled & known) > 1:
@@ -264,20 +249,32 @@ def _added_columns(table: Table, header: TableRow) -> Iterator[tuple[int, str]]:
         yield found[0], f"{name} was added, and is not read ({rows}); {advice}"
 
 
-def _named_rows(table: Table, header: TableRow) -> Iterator[tuple[int, Mapping[str, object]]]:
-    names = _column_names(header)
+def _named_rows(
+    table: Table, header: TableRow
+) -> Iterator[tuple[int, Mapping[str, object], Mapping[str, str]]]:
+    """Each row's line, its filled cells by column, and every column's text without outer space."""
+    names, empty = _column_names(header), dict.fromkeys(_COLUMNS, "")
     if repeated := [name for name in _COLUMNS if names.count(name) > 1]:
         problem = f"two columns are called '{repeated[0]}'. Rename the one that should not be read."
         raise file_error(table.place, problem, line=header.line)
-    for row in table.rows:
-        cells = dict(zip(names, row.cells, strict=False))
-        says_something = any(_text(cells, n) for n in ("Ref", "Translation", "Verdict", "Comment"))
-        if says_something and row.cells != header.cells:
-            yield row.line, cells
+    for line, row in table.rows:
+        cells, texts = {}, empty.copy()
+        for name, cell in zip(names, row, strict=False):
+            if cell is not None:
+                cells[name], texts[name] = cell, cell_text(cell).strip()
+        says_something = (
+            texts["Ref"] or texts["Translation"] or texts["Verdict"] or texts["Comment"]
+        )
+        if says_something and row != header.cells:
+            yield line, cells, texts
 
 
 def _returned_field(
-    line: int, cells: Mapping[str, object], verdict: Verdict | None, notes: Sequence[str]
+    line: int,
+    cells: Mapping[str, object],
+    texts: Mapping[str, str],
+    verdict: Verdict | None,
+    notes: Sequence[str],
 ) -> ReturnedField:
     source, value = cells.get("English"), cells.get("Translation")
     # An English cell that is no longer text cannot be compared with what was sent.
@@ -286,16 +283,12 @@ def _returned_field(
     return ReturnedField(
         line,
         (Reading(english, target, (target,)),),
-        find_reference(_text(cells, "Ref")),
-        _text(cells, "ID"),
-        field_name(_text(cells, "Field")),
+        find_reference(texts["Ref"]),
+        texts["ID"],
+        field_name(texts["Field"]),
         verdict=verdict,
-        comments=tuple(filter(None, [_text(cells, "Comment"), *notes])),
+        comments=(texts["Comment"], *notes) if texts["Comment"] else tuple(notes),
         cell=True,
         value=value,
-        changes_answer=_TYPED_ANSWERS.get(_text(cells, _SAMPLE_COLUMN).lower()),
+        changes_answer=_TYPED_ANSWERS.get(texts[_SAMPLE_COLUMN].lower()),
     )
-
-
-def _text(cells: Mapping[str, object], column: str) -> str:
-    return cell_text(cells.get(column)).strip()

@@ -8,14 +8,13 @@ import re
 import string
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NamedTuple, NoReturn
 from xml.parsers import expat
 from xml.parsers.expat import ExpatError
 from zipfile import ZipFile, is_zipfile
 
-from lxml import etree
 from openpyxl.comments.comment_sheet import CommentSheet
 from openpyxl.packaging.relationship import get_dependents
 from openpyxl.reader.excel import ExcelReader
@@ -39,9 +38,6 @@ from mmmlu.formats.rows import ShownNumber, Table, check_cell_lengths, collect_r
 _LAST_ROW = 1_048_576
 _MOST_EMPTY_COLUMNS = 50
 _MAIN = f"{{{SHEET_MAIN_NS}}}"
-_CELL, _VALUE, _FORMULA, _INLINE, _TEXT, _PHONETIC = (
-    _MAIN + name for name in ("c", "v", "f", "is", "t", "rPh")
-)
 # How Excel writes a control character, and an underscore that would read as the start of one.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 _WHOLE_NUMBER = re.compile(r"\s*[+-]?\d+\s*")
@@ -55,15 +51,24 @@ _CHUNK_BYTES = 1 << 18
 # An element costs a reader far more memory than its few bytes.
 _MAX_ELEMENTS = limits.MAX_CELLS // 2
 
-_Record = tuple[int, list[object]]
+_Cell = tuple[int, str, str | None, str]
+"""A filled cell as it is stored: its column, type, style and text."""
+_Row = tuple[str | None, int, list[_Cell]]
+"""A row as it is stored: its number, its last column and its filled cells."""
+
+
+class _Part(NamedTuple):
+    """What one of a workbook's files holds: a sheet has `rows`, and the shared strings `texts`."""
+
+    rows: list[_Row]
+    texts: list[str]
 
 
 def read_workbook(path: Path, content: bytes) -> list[Table]:
     """The sheets that are shown and hold something."""
     try:
-        last_column = _check_parts(path, content).last_column
         sheets = {}
-        for name, records in _sheets(path, content, last_column):
+        for name, records in _sheets(path, content):
             sheets[name] = collect_rows(path, records)
             check_cell_lengths(path, sheets[name])
     except MmmluError:
@@ -76,72 +81,64 @@ def read_workbook(path: Path, content: bytes) -> list[Table]:
     return [Table(path, None, rows, name) for name, rows in filled.items()]
 
 
-def _check_parts(path: Path, content: bytes) -> "_XmlCheck":
-    """Check every part, whatever its name."""
-    check = _XmlCheck(path)
+def _sheets(path: Path, content: bytes) -> Iterator[tuple[str, Iterator[tuple[int, list[object]]]]]:
+    """openpyxl finds the sheets. Its reader of cells is several times slower than ours."""
+    parts = _read_parts(path, content)
+    last_column = _last_column(path, [row for part in parts.values() for row in part.rows])
+    reader = ExcelReader(io.BytesIO(content), read_only=True, keep_links=False)
+    with reader.archive, warnings.catch_warnings(action="ignore"):
+        reader.read_manifest()
+        reader.read_workbook()
+        cells = _CellReader(reader, parts)
+        for sheet, part in reader.parser.find_sheets():
+            if sheet.state == "visible" and part.target in reader.valid_files:
+                yield sheet.name, _records(path, parts[part.target].rows, cells, last_column)
+
+
+def _read_parts(path: Path, content: bytes) -> dict[str, _Part]:
+    """Read every part, whatever its name, so that openpyxl meets none that was not checked."""
+    reader, parts = _PartReader(path), {}
     with ZipFile(io.BytesIO(content)) as archive:
         for member in archive.infolist():
             with archive.open(member) as stream:
                 try:
-                    check.read(stream)
+                    parts[member.filename] = reader.read(stream)
                 except ExpatError:
                     if member.filename.endswith((".xml", ".rels")):
                         raise
-    return check
+    return parts
 
 
-def _sheets(
-    path: Path, content: bytes, last_column: int | None
-) -> Iterator[tuple[str, Iterator[_Record]]]:
-    """openpyxl finds the sheets. Its reader of cells is several times slower than ours."""
-    reader = ExcelReader(io.BytesIO(content), read_only=True, keep_links=False)
-    with reader.archive as archive, warnings.catch_warnings(action="ignore"):
-        reader.read_manifest()
-        reader.read_workbook()
-        cells = _CellReader(reader)
-        for sheet, part in reader.parser.find_sheets():
-            if sheet.state == "visible" and part.target in reader.valid_files:
-                rows = _elements(archive, part.target, "row")
-                yield sheet.name, _records(path, rows, cells, last_column)
-
-
-def _elements(archive: ZipFile, part: str, name: str) -> Iterator[Any]:
-    """A part's elements of one name. Each is thrown away once it is read."""
-    with archive.open(part) as stream:
-        for _, element in etree.iterparse(stream, tag=_MAIN + name, resolve_entities=False):
-            yield element
-            element.clear()
+def _last_column(path: Path, rows: Sequence[_Row]) -> int | None:
+    """Where to stop, if empty cells lie far to the right: each row would be padded to them."""
+    filled = max([cell[0] for _, _, cells in rows for cell in cells], default=0)
+    if filled > limits.MAX_COLUMNS:
+        raise limits.over_limit(path, limits.MAX_COLUMNS, "columns")
+    is_far = any(width > filled + _MOST_EMPTY_COLUMNS for _, width, _ in rows)
+    return max(filled, 1) if is_far else None
 
 
 def _records(
-    path: Path, rows: Iterator[Any], cells: "_CellReader", last_column: int | None
-) -> Iterator[_Record]:
+    path: Path, rows: Sequence[_Row], reader: "_CellReader", last_column: int | None
+) -> Iterator[tuple[int, list[object]]]:
     line = 0
-    for row in rows:
-        line = int(float(row.get("r", line + 1)))
+    for number, width, cells in rows:
+        line = line + 1 if number is None else int(float(number))
         if line > _LAST_ROW:
             raise limits.over_limit(path, limits.MAX_ROWS, "rows")
-        values: dict[int, object] = {}
-        column = 0
-        for cell in row.iterchildren(_CELL):
-            column = _column_number(cell.get("r", ""), column)
-            values[column] = cells.value(cell) if len(cell) else None
-        yield line, list(map(values.get, range(1, 1 + (last_column or max(values, default=0)))))
-
-
-def _column_number(address: str, previous: int) -> int:
-    letters = address.rstrip(string.digits)
-    return column_index_from_string(letters) if letters else previous + 1
+        values: list[object] = [None] * (last_column or width)
+        for column, kind, style, stored in cells:
+            values[column - 1] = reader.value(kind, style, stored)
+        yield line, values
 
 
 class _CellReader:
     """Gives a cell its value, from the workbook's shared texts and number formats."""
 
-    def __init__(self, reader: Any) -> None:
+    def __init__(self, reader: Any, parts: Mapping[str, _Part]) -> None:
         self._epoch = reader.wb.epoch
-        self._texts: list[str] = []
-        if part := reader.package.find(SHARED_STRINGS):
-            self._texts = list(map(_text, _elements(reader.archive, part.PartName[1:], "si")))
+        shared = reader.package.find(SHARED_STRINGS)
+        self._texts = parts[shared.PartName[1:]].texts if shared else []
         self._formats: dict[int, str] = {}
         if ARC_STYLE in reader.valid_files:
             styles: Any = fromstring(reader.archive.read(ARC_STYLE))
@@ -150,18 +147,11 @@ class _CellReader:
             for number, style in enumerate(styles.iterfind(f"{_MAIN}cellXfs/{_MAIN}xf")):
                 self._formats[number] = codes.get(int(style.get("numFmtId", 0))) or ""
 
-    def value(self, cell: Any) -> object:
-        """A formula that was never computed is text that starts with `=`."""
-        parts = {part.tag: part for part in cell}
-        kind = cell.get("t", "n")
-        if kind == "inlineStr" and _INLINE in parts:
-            return _text(parts[_INLINE])
-        if not (stored := parts[_VALUE].text if _VALUE in parts else None):
-            return f"={parts[_FORMULA].text or ''}" if _FORMULA in parts else None
+    def value(self, kind: str, style: str | None, stored: str) -> object:
         if kind == "s":
             return self._texts[int(stored)]
         if kind == "n":
-            return self._number(stored, self._formats.get(int(cell.get("s") or 0), ""))
+            return self._number(stored, self._formats.get(int(style or 0), ""))
         if kind == "b":
             return bool(int(stored))
         return from_ISO8601(stored) if kind == "d" else _unescaped(stored)
@@ -175,12 +165,6 @@ class _CellReader:
                 return "#VALUE!"
         shown = _shown_number(value, number_format)
         return ShownNumber(value, shown) if shown else value
-
-
-def _text(holder: Any) -> str:
-    """A text with its formatted runs joined, and without the reading aids of Japanese."""
-    parts = holder.iter(_TEXT)
-    return _unescaped("".join(t.text or "" for t in parts if t.getparent().tag != _PHONETIC))
 
 
 def _unescaped(text: str) -> str:
@@ -236,65 +220,95 @@ def _notes(archive: ZipFile) -> Iterator[tuple[str, int, str]]:
                     yield sheet.name, coordinate_to_tuple(cell)[0], text
 
 
-class _XmlCheck:
-    """Refuses entities, deep nesting and huge texts, before a parser builds them in memory."""
+class _PartReader:
+    """Collects rows and texts in one pass, and refuses entities, deep nesting and huge texts.
+
+    Its handlers run for each of a large sheet's million elements, so they do little.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._depth = self._elements = self._characters = 0
-        self._column = self._farthest = self._farthest_filled = 0
+        self._path = path
+        self._part = _Part([], [])
+        self._depth = self._elements = self._column = self._width = 0
+        self._row: dict[str, str] = {}
+        self._cell: dict[str, str] = {}
+        self._cells: list[_Cell] = []
+        self._characters: list[str] = []
+        self._runs: list[str] = []
+        self._is_reading_aid = False
 
-    @property
-    def last_column(self) -> int | None:
-        """Where to stop, if empty cells lie far to the right: each row would be padded to them."""
-        is_far = self._farthest > self._farthest_filled + _MOST_EMPTY_COLUMNS
-        return max(self._farthest_filled, 1) if is_far else None
-
-    def read(self, stream: IO[bytes]) -> None:
+    def read(self, stream: IO[bytes]) -> _Part:
         """Raises `expat.ExpatError` if the stream is not XML."""
         parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._end
-        parser.CharacterDataHandler = self._text
+        parser.CharacterDataHandler = self._characters.append
         parser.EntityDeclHandler = self._entity
-        self._depth = self._column = fed = 0
+        self._part, self._depth, fed = _Part([], []), 0, 0
         while chunk := stream.read(_CHUNK_BYTES):
             parser.Parse(chunk)
             fed += len(chunk)
-            if fed - parser.CurrentByteIndex > 4 * limits.MAX_CELL_CHARACTERS:
-                raise limits.over_limit(self.path, limits.MAX_CELL_CHARACTERS, "bytes in a tag")
+            self._check_sizes(fed - parser.CurrentByteIndex)
         parser.Parse(b"", True)
+        return self._part
+
+    def _check_sizes(self, unparsed_bytes: int) -> None:
+        if unparsed_bytes > 4 * limits.MAX_CELL_CHARACTERS:
+            raise limits.over_limit(self._path, limits.MAX_CELL_CHARACTERS, "bytes in a tag")
+        if sum(map(len, self._characters)) > limits.MAX_CELL_CHARACTERS:
+            raise limits.over_limit(self._path, limits.MAX_CELL_CHARACTERS, "characters in a cell")
+        if self._elements > _MAX_ELEMENTS:
+            raise limits.over_limit(self._path, _MAX_ELEMENTS, "XML elements")
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        self._follow_columns(name.rpartition(":")[2], attributes)
-        self._depth += 1
         self._elements += 1
-        self._characters = 0
+        self._depth += 1
         if self._depth > limits.MAX_XML_DEPTH:
-            raise limits.over_limit(self.path, limits.MAX_XML_DEPTH, "levels of XML")
-        if self._elements > _MAX_ELEMENTS:
-            raise limits.over_limit(self.path, _MAX_ELEMENTS, "XML elements")
-
-    def _follow_columns(self, name: str, attributes: dict[str, str]) -> None:
-        if name == "row":
-            self._column = 0
-        elif name == "c":
-            self._column = _column_number(attributes.get("r", ""), self._column)
-            self._farthest = max(self._farthest, self._column)
-        elif name in ("v", "t", "f"):
-            self._farthest_filled = max(self._farthest_filled, self._column)
-            if self._column > limits.MAX_COLUMNS:
-                raise limits.over_limit(self.path, limits.MAX_COLUMNS, "columns")
+            raise limits.over_limit(self._path, limits.MAX_XML_DEPTH, "levels of XML")
+        self._characters.clear()
+        if ":" in name:
+            name = name.rpartition(":")[2]
+        if name == "c":
+            letters = attributes.get("r", "").rstrip(string.digits)
+            self._column = column_index_from_string(letters) if letters else self._column + 1
+            if self._column > self._width:
+                self._width = self._column
+            self._cell = attributes
+        elif name == "row":
+            self._row, self._cells, self._column, self._width = attributes, [], 0, 0
+        elif name in ("si", "is"):
+            self._runs.clear()
+        elif name == "rPh":
+            self._is_reading_aid = True
 
     def _end(self, name: str) -> None:
         self._depth -= 1
-
-    def _text(self, text: str) -> None:
-        self._characters += len(text)
-        if self._characters > limits.MAX_CELL_CHARACTERS:
-            raise limits.over_limit(self.path, limits.MAX_CELL_CHARACTERS, "characters in a cell")
+        if ":" in name:
+            name = name.rpartition(":")[2]
+        if name == "c":
+            return
+        if name == "v":
+            if stored := "".join(self._characters):
+                kind, style = self._cell.get("t", "n"), self._cell.get("s")
+                self._cells.append((self._column, kind, style, stored))
+        elif name == "t":
+            # A text is its formatted runs, without the reading aids of Japanese.
+            if not self._is_reading_aid:
+                self._runs += self._characters
+        elif name == "si":
+            self._part.texts.append(_unescaped("".join(self._runs)))
+        elif name == "is":
+            self._cells.append((self._column, "str", None, "".join(self._runs)))
+        elif name == "row":
+            self._part.rows.append((self._row.get("r"), self._width, self._cells))
+            self._cells = []
+        elif name == "f":
+            # A formula is text that starts with `=`, until its result follows and replaces it.
+            self._cells.append((self._column, "str", None, "=" + "".join(self._characters)))
+        elif name == "rPh":
+            self._is_reading_aid = False
 
     def _entity(self, *declaration: object) -> NoReturn:
         problem = "declares XML entities, which are never resolved. Save it again without them."
-        raise file_error(self.path, problem)
+        raise file_error(self._path, problem)

@@ -1,8 +1,10 @@
 """XLIFF, the file format of translators' CAT tools: written by `send`, and read by `receive`."""
 
+import io
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from pathlib import Path
 
@@ -16,10 +18,10 @@ from mmmlu.formats.bilingual import (
     Reading,
     ReturnedField,
     ReturnedFile,
+    as_xml,
     field_name,
     find_handoff_name,
     find_reference,
-    with_stand_ins,
 )
 from mmmlu.items import QUESTION
 from mmmlu.languages import ENGLISH, find_language, script_of
@@ -27,7 +29,14 @@ from mmmlu.languages import ENGLISH, find_language, script_of
 Element = etree._Element
 _SourceAndTarget = tuple[Element | None, Element | None]
 
-_NAMESPACE = "urn:oasis:names:tc:xliff:document:1.2"
+_START = (
+    "<?xml version='1.0' encoding='UTF-8'?>\n"
+    '<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" version="1.2">\n'
+    '  <file original="mmmlu-{lang}-{handoff}" source-language="en" target-language="{lang}"'
+    ' datatype="plaintext">\n'
+    "    <body>\n"
+)
+_END = "    </body>\n  </file>\n</xliff>\n"
 _XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _NOTE_AUTHOR = "mmmlu"
 BACK_TRANSLATION = "Back-translation: "
@@ -50,37 +59,37 @@ _SURROGATES = range(0xD800, 0xE000)
 
 def write_xliff(items: Sequence[OutgoingItem], lang: str, handoff: str) -> bytes:
     """Write XLIFF 1.2: a group for each item, and a unit of plain text for each field."""
-    root = etree.fromstring(f'<xliff xmlns="{_NAMESPACE}" version="1.2"/>')
-    about = {"source-language": "en", "target-language": lang, "datatype": "plaintext"}
-    body = _add(_add(root, "file", {"original": f"mmmlu-{lang}-{handoff}", **about}), "body", {})
+    content = io.BytesIO()
+    content.write(_START.format(lang=lang, handoff=handoff).encode())
     for number, item in enumerate(items, 1):
-        group = _add(body, "group", {"id": f"{handoff}-{number}", "resname": item.id})
-        for field in item.fields:
-            _add_unit(group, item, field)
-    etree.indent(root)
-    return etree.tostring(root, xml_declaration=True, encoding="UTF-8") + b"\n"
+        name = _as_attribute(item.id)
+        units = "".join([_unit(field, name, item.sampled) for field in item.fields])
+        group = f'      <group id="{handoff}-{number}" resname="{name}">\n{units}      </group>\n'
+        content.write(group.encode())
+    content.write(_END.encode())
+    return content.getvalue()
 
 
-def _add_unit(group: Element, item: OutgoingItem, field: OutgoingField) -> None:
-    names = {"id": str(field.reference), "resname": f"{item.id}/{field.reference.field}"}
-    unit = _add(group, "trans-unit", {**names, _XML_SPACE: "preserve"})
-    _add(unit, "source", {}, field.source)
+def _unit(field: OutgoingField, item_name: str, sampled: bool) -> str:
+    name = field.reference.field
     state = "needs-review-translation" if field.target else "needs-translation"
-    _add(unit, "target", {"state": state}, field.target)
+    asked = [SAMPLE_NOTE] if sampled and name == QUESTION else []
     back = [BACK_TRANSLATION + field.back] if field.back else []
-    asked = [SAMPLE_NOTE] if item.sampled and field.reference.field == QUESTION else []
-    for note in (*asked, *field.notes, *back):
-        _add(unit, "note", {"from": _NOTE_AUTHOR}, note)
+    notes = [
+        f'          <note from="{_NOTE_AUTHOR}">{as_xml(note)}</note>\n'
+        for note in (*asked, *field.notes, *back)
+    ]
+    return (
+        f'        <trans-unit id="{field.reference}" resname="{item_name}/{name}"'
+        ' xml:space="preserve">\n'
+        f"          <source>{as_xml(field.source)}</source>\n"
+        f'          <target state="{state}">{as_xml(field.target)}</target>\n'
+        f"{''.join(notes)}        </trans-unit>\n"
+    )
 
 
-def _add(
-    parent: Element, name: str, attributes: dict[str, str], text: str | None = None
-) -> Element:
-    values = {key: with_stand_ins(value) for key, value in attributes.items()}
-    element = etree.SubElement(parent, f"{{{_NAMESPACE}}}{name}", values)
-    if text is not None:
-        element.text = with_stand_ins(text)
-    return element
+def _as_attribute(text: str) -> str:
+    return as_xml(text).replace('"', "&quot;").replace("\n", "&#10;").replace("\t", "&#9;")
 
 
 def is_xml(path: Path, content: bytes) -> bool:
@@ -98,40 +107,44 @@ def read_xliff(path: Path, content: bytes, lang: str | None = None) -> ReturnedF
     languages = [root.get("trgLang"), *(file.get("target-language") for file in files)]
     declared = next(filter(None, languages), "")
     if root.tag.startswith(_VERSION_2):
-        units = [_read_unit_2(unit) for unit in root.iter(root.tag.removesuffix("xliff") + "unit")]
+        tag = root.tag.removesuffix("xliff") + "unit"
+        comments = _comments(root, tag)
+        units = [_read_unit_2(unit, comments.get(unit, ())) for unit in root.iter(tag)]
     else:
-        spaced = script_of(lang or find_language(declared) or ENGLISH).spaced
-        units = [_read_unit_1(unit, spaced) for unit in root.iter("{*}trans-unit")]
+        tag, spaced = "{*}trans-unit", script_of(lang or find_language(declared) or ENGLISH).spaced
+        comments = _comments(root, tag)
+        units = [_read_unit_1(unit, comments.get(unit, ()), spaced) for unit in root.iter(tag)]
     return ReturnedFile(
-        [unit for unit in units if any(r.source or r.target for r in unit.readings)],
+        list(filter(None, units)),
         lang=declared,
         handoff=find_handoff_name(" ".join(file.get("original", "") for file in files)),
     )
 
 
-def _read_unit_1(unit: Element, spaced: bool) -> ReturnedField:
+def _read_unit_1(unit: Element, comments: tuple[str, ...], spaced: bool) -> ReturnedField | None:
     parts = _parts(unit)
-    target, segmented = parts.get("target"), parts.get("seg-source")
+    source, target, segmented = parts.get("source"), parts.get("target"), parts.get("seg-source")
     if target is not None and segmented is not None:
         _restore_spacing(target, segmented, spaced)
     state = "" if target is None else target.get("state", "")
-    trados = [segment.get("conf", "") for segment in _within(parts, "seg-defs", "seg")]
-    approved = (
-        all(status.startswith("Approved") for status in trados)
-        if trados
-        else state in _APPROVED or unit.get("approved") == "yes"
+    if "seg-defs" in parts and (trados := parts["seg-defs"].findall("{*}seg")):
+        approved = all(segment.get("conf", "").startswith("Approved") for segment in trados)
+    else:
+        approved = state in _APPROVED or unit.get("approved") == "yes"
+    return _returned_field(
+        unit,
+        [] if source is None else [source],
+        [] if target is None else [target],
+        _segment_pairs(segmented, target),
+        comments,
+        approved,
+        state in _UNTRANSLATED,
     )
-    pairs, sentences = [(parts.get("source"), target)], _segment_pairs(segmented, target)
-    return _returned_field(unit, parts, pairs, sentences, approved, state in _UNTRANSLATED)
 
 
 def _parts(unit: Element) -> dict[str, Element]:
     """The first child of each name. One pass is much faster than a search for each."""
-    return {_local_name(child): child for child in unit.iterchildren("*", reversed=True)}
-
-
-def _within(parts: dict[str, Element], part: str, name: str) -> Iterable[Element]:
-    return parts[part].iterchildren(f"{{*}}{name}") if part in parts else ()
+    return {_local_name(child): child for child in unit[::-1]}
 
 
 def _restore_spacing(target: Element, segmented: Element, spaced: bool) -> None:
@@ -160,14 +173,15 @@ def _text_after(mark: Element, parent: Element) -> str:
 
 
 def _segment_pairs(segmented: Element | None, target: Element | None) -> list[_SourceAndTarget]:
-    marks = [] if target is None or not len(target) else _segments(target)
-    if segmented is None or not marks:
+    if target is None or not len(target) or not (marks := _segments(target)):
+        return []
+    if segmented is None:
         return [(mark, mark) for mark in marks]
     by_id = {mark.get("mid"): mark for mark in marks}
     return [(source, by_id.get(source.get("mid"))) for source in _segments(segmented)]
 
 
-def _read_unit_2(unit: Element) -> ReturnedField:
+def _read_unit_2(unit: Element, comments: tuple[str, ...]) -> ReturnedField | None:
     pairs: list[_SourceAndTarget] = []
     sentences: list[_SourceAndTarget] = []
     states = set()
@@ -179,55 +193,70 @@ def _read_unit_2(unit: Element) -> ReturnedField:
         elif target is None:
             target = source
         pairs.append((source, target))
-    if not any(_has_text(target) for _, target in sentences):
-        pairs = [(source, None) for source, _ in pairs]
-    approved = bool(states) and states <= _APPROVED
-    return _returned_field(unit, _parts(unit), pairs, sentences, approved, states <= _UNTRANSLATED)
+    sources = [source for source, _ in pairs if source is not None]
+    is_translated = any(_has_text(target) for _, target in sentences)
+    targets = _in_order([target for _, target in pairs]) if is_translated else []
+    approved, untranslated = bool(states) and states <= _APPROVED, states <= _UNTRANSLATED
+    return _returned_field(unit, sources, targets, sentences, comments, approved, untranslated)
+
+
+def _in_order(targets: Sequence[Element | None]) -> list[Element]:
+    """In XLIFF 2, `order` moves a sentence within its unit."""
+    places = {}
+    for place, target in enumerate(targets, 1):
+        if target is not None:
+            order = target.get("order", "")[:9]
+            places[target] = int(order) if order.isdecimal() else place
+    return sorted(places, key=places.__getitem__)
 
 
 def _returned_field(
     unit: Element,
-    parts: dict[str, Element],
-    pairs: Sequence[_SourceAndTarget],
+    sources: list[Element],
+    targets: list[Element],
     sentences: Sequence[_SourceAndTarget],
+    comments: tuple[str, ...],
     approved: bool,
     untranslated: bool,
-) -> ReturnedField:
-    name = unit.get("resname") or unit.get("name") or ""
-    item_id, _, field = name.rpartition("/")
-    data = {d.get("id", ""): d.text or "" for d in _within(parts, "originalData", "data")}
-    readings = [_reading(pairs, None)]
-    has_tags = any(part is not None and len(part) for pair in pairs for part in pair)
-    if has_tags and (with_codes := _reading(pairs, data)) not in readings:
-        readings.append(with_codes)
-    done = {_has_text(target) for source, target in sentences if _has_text(source)}
+) -> ReturnedField | None:
+    """None for a unit without any text."""
+    reading = _reading(sources, targets, None)
+    readings: tuple[Reading, ...] = (reading,)
+    if any(map(len, sources + targets)):
+        data = {d.get("id", ""): d.text or "" for d in unit.iterfind("{*}originalData/{*}data")}
+        if (with_codes := _reading(sources, targets, data)) != reading:
+            readings = (reading, with_codes)
+    if not (reading.source or reading.target or readings[1:]):
+        return None
+    item_id, _, field = (unit.get("resname") or unit.get("name") or "").rpartition("/")
     return ReturnedField(
         getattr(unit, "sourceline", 0),
-        tuple(readings),
+        readings,
         find_reference(unit.get("id", "")),
         item_id,
         field_name(field),
         approved=approved,
-        comments=_comments(unit, parts),
-        problem=_PARTLY_DONE if len(done) > 1 and not approved else "",
+        comments=comments,
+        problem=_PARTLY_DONE if sentences and not approved and _is_partly_done(sentences) else "",
         untranslated=untranslated,
-        reflowed=not all(_preserves(target) for _, target in pairs if target is not None),
+        reflowed=not all(map(_preserves, targets)),
     )
 
 
-def _reading(pairs: Sequence[_SourceAndTarget], codes: dict[str, str] | None) -> Reading:
-    sources = [source for source, _ in pairs if source is not None]
-    # In XLIFF 2, `order` moves a sentence within its unit.
-    targets = [(n, target) for n, (_, target) in enumerate(pairs, 1) if target is not None]
-    targets.sort(key=lambda numbered: _order(*numbered))
-    source = [piece for part in sources for piece in _text_pieces(part, codes)]
-    target = [piece for _, part in targets for piece in _text_pieces(part, codes)]
+def _reading(
+    sources: Sequence[Element], targets: Sequence[Element], codes: dict[str, str] | None
+) -> Reading:
+    source: list[str] = []
+    target: list[str] = []
+    for element in sources:
+        source += _text_pieces(element, codes)
+    for element in targets:
+        target += _text_pieces(element, codes)
     return Reading("".join(source) if sources else None, "".join(target), tuple(target))
 
 
-def _order(place: int, target: Element) -> int:
-    order = target.get("order", "")[:9]
-    return int(order) if order.isdecimal() else place
+def _is_partly_done(sentences: Sequence[_SourceAndTarget]) -> bool:
+    return len({_has_text(target) for source, target in sentences if _has_text(source)}) > 1
 
 
 def _has_text(element: Element | None) -> bool:
@@ -242,19 +271,17 @@ def _preserves(element: Element | None) -> bool:
     return False
 
 
-def _comments(unit: Element, parts: dict[str, Element]) -> tuple[str, ...]:
-    """The translator's notes. A note on the whole group goes to its first unit."""
-    is_first = next(unit.itersiblings(unit.tag, preceding=True), None) is None
-    owners = list(unit.iterancestors("{*}group"))[:1] if is_first else []
-    if "note" in parts or "notes" in parts:
-        owners.append(unit)
-    holders = (each for owner in owners for each in (owner, *owner.iterchildren("{*}notes")))
-    notes = (note for holder in holders for note in holder.iterchildren("{*}note"))
-    return tuple(
-        note.text
-        for note in notes
-        if note.text and _NOTE_AUTHOR not in (note.get("from"), note.get("category"))
-    )
+def _comments(root: Element, unit_tag: str) -> dict[Element, tuple[str, ...]]:
+    """The translator's notes, by unit. A note on the whole group goes to its first unit."""
+    notes: dict[Element, list[str]] = defaultdict(list)
+    for note in root.iter("{*}note"):
+        if note.get("from") != _NOTE_AUTHOR and note.get("category") != _NOTE_AUTHOR and note.text:
+            owner = next((up for up in note.iterancestors() if _local_name(up) != "notes"), root)
+            notes[owner].append(note.text)
+    for group in [owner for owner in notes if _local_name(owner) == "group"]:
+        if (first := group.find(unit_tag)) is not None:
+            notes[first] = notes[group] + notes[first]
+    return {owner: tuple(texts) for owner, texts in notes.items()}
 
 
 def _local_name(element: Element) -> str:

@@ -5,9 +5,9 @@ Our reference comes first, then the item's id, then the English text.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from mmmlu.errors import file_error
 from mmmlu.formats.bilingual import ReturnedField, ReturnedFile, with_stand_ins
@@ -19,8 +19,7 @@ from mmmlu.text.compare import canonical
 _FEWEST_MOVED_TO_REFUSE = 3
 
 
-@dataclass(frozen=True)
-class SentField:
+class SentField(NamedTuple):
     """A field of the `number`th item of a handoff."""
 
     handoff: Handoff

@@ -50,21 +50,26 @@ class ReturnedItem:
 
 def read_item(sent: SentItem, fields: Sequence[tuple[str, ReturnedField]]) -> ReturnedItem:
     item = ReturnedItem(sent, fields[0][1].line)
+    english, texts, answers = sent.source.fields, sent.text.fields, set()
     for name, returned in fields:
-        _read_field(item, name, returned)
-        item.comments += [text for text in returned.comments if not _is_our_note(text, sent)]
+        _read_field(item, name, returned, english[name], texts[name])
+        if returned.comments:
+            item.comments += [text for text in returned.comments if not _is_our_note(text, sent)]
+        if returned.changes_answer is not None:
+            answers.add(returned.changes_answer)
     item.verdict = _verdict(item, fields)
-    _read_answer(item, {returned.changes_answer for _, returned in fields})
+    if answers or item.comments:
+        _read_answer(item, answers)
     if item.changes and item.verdict != "accept" and _is_copied_english(item):
         item.changes.clear()
         item.skipped.append((item.line, "it is a copy of the English, and is not approved"))
     return item
 
 
-def _read_field(item: ReturnedItem, name: str, returned: ReturnedField) -> None:
-    english, sent = item.sent.source.fields[name], item.sent.text.fields[name]
-    fitting = (r for r in returned.readings if _is_same(r.source or english, english))
-    if (reading := next(fitting, None)) is None:
+def _read_field(
+    item: ReturnedItem, name: str, returned: ReturnedField, english: str, sent: str
+) -> None:
+    if (reading := _fitting_reading(returned, english)) is None:
         item.skipped.append((returned.line, f"{name}: its English is not the text that was sent"))
     elif not reading.target.strip():
         return
@@ -78,6 +83,13 @@ def _read_field(item: ReturnedItem, name: str, returned: ReturnedField) -> None:
                 item.comments.append(f"Not applied to {name}: {text}")
         else:
             item.changes[name] = text
+
+
+def _fitting_reading(returned: ReturnedField, english: str) -> Reading | None:
+    for reading in returned.readings:
+        if not reading.source or _is_same(reading.source, english):
+            return reading
+    return None
 
 
 def _problem(item: ReturnedItem, name: str, returned: ReturnedField, text: str) -> str:
@@ -120,9 +132,9 @@ def _is_made_of(text: str, pieces: Sequence[str]) -> bool:
     return not text.strip(_SPACE)
 
 
-def _read_answer(item: ReturnedItem, in_cells: set[bool | None]) -> None:
+def _read_answer(item: ReturnedItem, in_cells: set[bool]) -> None:
     """Read whether the fault could change the answer, from a sheet's column or from comments."""
-    answers = in_cells - {None}
+    answers = set(in_cells)
     for comment in item.comments:
         own = _with_single_spaces(comment)
         for note in _our_notes(item.sent):

@@ -1,9 +1,11 @@
 """`mmmlu.send`: write items to a file for translators, and keep a record of what went out."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from mmmlu.errors import UsageError
@@ -14,21 +16,19 @@ from mmmlu.formats.review_sheet import write_sheet
 from mmmlu.formats.xliff import write_xliff
 from mmmlu.garbage import rarely_collected
 from mmmlu.glossary import Glossary, load_glossary
-from mmmlu.hashing import digest
 from mmmlu.items import QUESTION
 from mmmlu.languages import ENGLISH, Languages, parse_languages
 from mmmlu.progress import counted, log, some_of
 from mmmlu.sampling import draw_sample, sampled_ids
-from mmmlu.store.cache import load_or_compute
 from mmmlu.store.entries import Entry, LanguageStore
 from mmmlu.store.exam import Exam
 from mmmlu.store.handoffs import SentItem, handoff_name, open_handoffs, save_handoff
 from mmmlu.store.outputs import write_output
-from mmmlu.text.sentences import split_sentences
+from mmmlu.text.sentences import rough_sentences
 from mmmlu.todo import LanguageReview, is_to_do, other_versions, priority, working_text
-from mmmlu.version import __version__
 
 _SUFFIXES = (".xlf", ".xliff", ".xlsx")
+_WORD = re.compile(r"[a-z]{2}|[A-Z][a-z]")
 _VERSION_NOTES = {
     "rival": "In conflict, {author} wrote: {text}",
     "draft": "Unfinished, {author} wrote: {text}",
@@ -125,7 +125,7 @@ def _send_language(exam: Exam, lang: str, path: Path, choice: _Choice) -> Sent:
     save_handoff(exam, lang, name, items, path)
     write_output(path, content)
     untranslated = sum(entry.current is None for entry in entries)
-    words = _cached_word_counts(exam, items)
+    words = _count_words(items)
     in_sample = sum(item.sampled for item in outgoing)
     return Sent(len(items), untranslated, path, *words, in_sample, already_out)
 
@@ -181,40 +181,29 @@ def _warn_of_items_out(store: LanguageStore, items: Sequence[SentItem]) -> tuple
     return tuple(item.id for item in items if item.id in out)
 
 
-def _cached_word_counts(exam: Exam, items: Sequence[SentItem]) -> tuple[int, int]:
-    """Every language of a vendor's order has the same English, and finding sentences is slow."""
-    key = digest(__version__, [item.source.hash for item in items])
-    words, repeated = load_or_compute(
-        exam.cache("words"),
-        {key: items},
-        lambda chunk: map(_count_words, chunk),
-        chunk_size=1,
-        ignore_disk_errors=True,
-    )[key]
-    return words, repeated
-
-
 def _count_words(items: Sequence[SentItem]) -> tuple[int, int]:
     """All English words, and those in a sentence that came before, which CAT tools fill in."""
-    fields = [text for item in items for text in item.source.fields.values()]
-    sentences = Counter(
-        tuple(part.text.split())
-        for text in fields
-        for part in split_sentences(text)
-        if part.translatable
+    fields = [text for item in items for text in (item.source.question, *item.source.choices)]
+    sentences = Counter(map(str.strip, chain.from_iterable(map(rough_sentences, fields))))
+    repeated = sum(
+        len(sentence.split()) * (times - 1)
+        for sentence, times in sentences.items()
+        if times > 1 and _WORD.search(sentence)
     )
-    repeated = sum(len(words) * (times - 1) for words, times in sentences.items())
-    return sum(len(text.split()) for text in fields), repeated
+    return sum(map(len, map(str.split, fields))), repeated
 
 
 def _sent_item(
     entry: Entry, flags: Sequence[Flag], flagger: Flagger, glossary: Glossary
 ) -> SentItem:
-    english, back = entry.item.text, flagger.back_translation(entry)
-    notes = {name: tuple(_notes(entry, name, flags, glossary)) for name in english.fields}
+    back = flagger.back_translation(entry)
+    notes: dict[str, tuple[str, ...]] = dict.fromkeys(entry.item.text.fields, ())
+    for name, note in _notes(entry, flags, glossary):
+        if name in notes:
+            notes[name] += (note,)
     return SentItem(
         entry.item.id,
-        english,
+        entry.item.text,
         working_text(entry),
         seen=tuple(event.event for event in entry.events),
         notes={name: found for name, found in notes.items() if found},
@@ -223,21 +212,25 @@ def _sent_item(
     )
 
 
-def _notes(entry: Entry, field: str, flags: Sequence[Flag], glossary: Glossary) -> Iterator[str]:
-    for flag in (flag for flag in flags if flag.field == field):
-        yield f"{flag.severity.title()}: {flag.message}"
+def _notes(entry: Entry, flags: Sequence[Flag], glossary: Glossary) -> Iterator[tuple[str, str]]:
+    """Each note after the name of its field."""
+    for flag in flags:
+        yield flag.field, f"{flag.severity.title()}: {flag.message}"
         if flag.correction:
-            yield f"A model suggests: {flag.correction}"
+            yield flag.field, f"A model suggests: {flag.correction}"
     for version in other_versions(entry):
-        text = version.text.fields.get(field)
-        if text and text != working_text(entry).fields[field]:
-            yield _VERSION_NOTES[version.kind].format(author=version.author, text=text)
-    matches = glossary.terms_in(entry.item.text.fields[field], entry.item.subject)
-    for term in dict.fromkeys(match.entry for match in matches):
-        note = _TERM_NOTES.get(term.kind, "Glossary: '{term}' is '{translation}'.")
-        yield note.format(term=term.term, translation=term.translation)
-    if field == QUESTION:
-        yield from (f"{e.reviewer} commented: {e.comment}" for e in entry.standing if e.comment)
+        working = working_text(entry).fields
+        for name, text in version.text.fields.items():
+            if text and text != working.get(name):
+                yield name, _VERSION_NOTES[version.kind].format(author=version.author, text=text)
+    for name, english in entry.item.text.fields.items():
+        if matches := glossary.terms_in(english, entry.item.subject):
+            for term in dict.fromkeys(match.entry for match in matches):
+                note = _TERM_NOTES.get(term.kind, "Glossary: '{term}' is '{translation}'.")
+                yield name, note.format(term=term.term, translation=term.translation)
+    for event in entry.standing:
+        if event.comment:
+            yield QUESTION, f"{event.reviewer} commented: {event.comment}"
 
 
 def _outgoing(item: SentItem, handoff: str, number: int, sampled: bool) -> OutgoingItem:

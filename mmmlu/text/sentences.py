@@ -20,6 +20,7 @@ from mmmlu.text.notation import LIST_MARKER, has_words, protected_spans
 
 # Most options have none of these, and are one sentence.
 _SIGN_OF_PARTS = re.compile(r"[^ -~]|[.?!|].| - |^\s*(?:\W|\w+[):])")
+_INNER_END = re.compile(r"[.?!].")
 _LINE_BREAK = r"(?<!\s)[^\S\t-\r\x1c-\x1e\x85\u2028\u2029]*+\s++"
 _SEPARATOR = regex.compile(rf"{_LINE_BREAK}|{LABEL_BAR.pattern}")
 _STATEMENT_LABEL = regex.compile(r"(?=(?:Statement|Scenario) \d ?[|-])(?<=[.?] *)")
@@ -69,6 +70,14 @@ def split_sentences(text: str, lang: str = ENGLISH) -> Sequence[Segment]:
         segments.append(Segment(line[end:], False))
         position += len(line)
     return tuple(part for part in segments if part.text)
+
+
+def rough_sentences(text: str) -> list[str]:
+    """English sentences as sentencex alone finds them: enough for a count, and much faster."""
+    lines = text.splitlines()
+    if not _INNER_END.search(text):
+        return lines
+    return [sentence for line in lines for sentence in sentencex.segment(ENGLISH, line)]
 
 
 def sentence_spans(text: str, lang: str, shortest: int = 0) -> list[tuple[int, int]]:
