@@ -17,6 +17,7 @@ from mmmlu.models.language_model import (
 )
 from mmmlu.models.load import load_model
 from mmmlu.models.local import attention, linear, refilling, running
+from mmmlu.models.local.generation import PartialReply, ReplyTask
 from mmmlu.text.thinking import cut_at_stop
 
 SHOTS = "Which of these is the largest?\nA. The heart\nB. A star\nAnswer: B\n\n" * 3
@@ -120,7 +121,51 @@ def test_reordered_weights_that_disagree_are_put_back(tiny_folder, monkeypatch):
     assert reordered_layers(model) == {False}
 
 
-def test_short_replies_come_and_go_beside_a_long_one(tiny_folder):
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "gemma3"])
+def test_guesses_save_steps_and_change_no_reply(tiny_folder, architecture, monkeypatch):
+    model = load_model(ModelSpec(str(tiny_folder(architecture))))
+    if not linear.can_reorder(model.network):
+        pytest.skip("needs oneDNN on an x86 processor")
+    shapes = watch_shapes(model)
+    requests = [GenerateRequest(Prompt(SHOTS + text), 30) for text in QUESTIONS[:2]]
+    requests += [replace(request, temperature=0.5) for request in requests]
+    monkeypatch.setattr(refilling, "_guess", lambda draft, most: ())
+    written = {}
+    extend = model.refilling_generator._extend
+
+    def record(draft, token):
+        written.setdefault(draft.task, []).append(token)
+        extend(draft, token)
+
+    monkeypatch.setattr(model.refilling_generator, "_extend", record)
+    expected, passes = model.generate(requests), len(shapes)
+
+    def partly_right(draft, most):
+        return (*written[draft.task][len(draft.tokens) :][: len(draft.tokens) % 4], 5, 6)
+
+    monkeypatch.setattr(refilling, "_guess", partly_right)
+    shapes.clear()
+    assert model.generate(requests) == expected
+    assert len(shapes) < passes / 2
+
+
+@pytest.mark.parametrize(
+    ("tokens", "limit", "guess"),
+    [
+        ([9, 4], 99, ()),
+        ([9, 3, 4], 99, (5,)),
+        ([1, 2, 3, 4], 99, (5, 6, 7)),
+        ([1, 2, 3, 4], 6, (5,)),
+        ([1, 2, 3, 4], 5, ()),
+    ],
+)
+def test_a_guess_goes_on_from_earlier_text_within_the_limit(tokens, limit, guess):
+    draft = PartialReply(ReplyTask(None, tuple(range(9)), limit), tokens)
+    assert refilling._guess(draft, 8) == guess
+
+
+def test_short_replies_come_and_go_beside_a_long_one(tiny_folder, monkeypatch):
+    monkeypatch.setattr(refilling, "_MOST_GUESSED", 0)
     model = load_model(ModelSpec(str(tiny_folder("llama")), batch_size=2))
     shapes = watch_shapes(model)
     limits = {"A": 12, "B": 3, "C": 3, "D": 3}

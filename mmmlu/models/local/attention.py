@@ -88,7 +88,7 @@ def masked_attention(
     keys, values = states
     stacked = query.reshape(rows, keys.shape[1], -1, width)
     if length > 1:
-        mask = mask.repeat(heads // keys.shape[1], 1)
+        mask = mask.tile(heads // keys.shape[1], 1)
     if (cap := settings.softcap) is None:
         output = scaled_dot_product_attention(stacked, keys, values, mask, scale=settings.scale)
     else:

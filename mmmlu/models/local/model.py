@@ -207,12 +207,13 @@ def _logprobs(logits: torch.Tensor, endings: Sequence[TokenIds]) -> dict[TokenId
 
 @dataclass(eq=False)
 class _RecordedReply(PartialReply):
-    """Keeps the logits of each step."""
+    """Keeps the logits for each token. It repeats its prompt, so that guesses are tried too."""
 
     logits: list[torch.Tensor] = field(default_factory=list)
 
     def choose(self, logits: torch.Tensor) -> None:
         self.logits.append(logits.clone())
+        logits[self.task.prompt[len(self.logits)]] = torch.inf
 
 
 class _ShortcutTests:
@@ -281,10 +282,10 @@ class _ShortcutTests:
         return self._agree(self.plain.read(rows), expected) and self._try_generator(generator)
 
     def _try_generator(self, generator: ReplyGenerator) -> bool:
-        request = GenerateRequest(Prompt(_TEST_TEXT), max_tokens=3)
+        request = GenerateRequest(Prompt(_TEST_TEXT), max_tokens=4)
         drafts = [
             _RecordedReply(ReplyTask(request, prompt, limit))
-            for prompt, limit in zip(self._prompts, (1, 3, 2), strict=True)
+            for prompt, limit in zip(self._prompts, (1, 4, 2), strict=True)
         ]
         generator.complete(drafts)
         rows = [TokenRow(d.task.prompt, tuple(d.tokens[: len(d.logits) - 1])) for d in drafts]

@@ -1,12 +1,14 @@
-"""A batch that rows join and leave at any step, each of which reads one more token of each row.
+"""A batch that rows join and leave at any step, each of which reads the next tokens of each row.
 
 The rows go through the network together, but attend in groups. Each group has its own keys and
 values, padded on the left, which a step adds to without copying them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, islice
+from operator import add
+from typing import TypeVar
 
 import torch
 
@@ -25,6 +27,8 @@ from mmmlu.models.local.packed import PackedReader
 from mmmlu.models.local.tokenizer import TokenIds
 from mmmlu.store.cache import chunked
 
+T = TypeVar("T")
+
 # Rows that attend together. A CPU is slowed most by padding, and a GPU by many small kernels.
 _CPU_GROUP = 1
 _GPU_GROUP = 256
@@ -36,7 +40,7 @@ class RunningBatch:
     def __init__(self, network: Network, reader: PackedReader) -> None:
         self._network = network
         self._reader = reader
-        self._group_size = _CPU_GROUP if network.device.type == "cpu" else _GPU_GROUP
+        self.group_size = _CPU_GROUP if network.device.type == "cpu" else _GPU_GROUP
         self._groups: list[_RowGroup] = []
 
     @property
@@ -46,7 +50,7 @@ class RunningBatch:
 
     def add(self, prompts: Sequence[TokenIds]) -> torch.Tensor:
         """Read these prompts in one pass, as new rows. Returns the logits after each."""
-        groups = list(chunked(prompts, self._group_size))
+        groups = list(chunked(prompts, self.group_size))
         logits, buffers = self._reader.prefill(groups)
         for group, own in zip(groups, buffers, strict=True):
             self._groups.append(_RowGroup([len(prompt) for prompt in group], own))
@@ -54,14 +58,22 @@ class RunningBatch:
 
     def keep(self, stays: Sequence[bool]) -> None:
         """Drop each row whose flag is false."""
-        flags = iter(stays)
-        for group in self._groups:
-            group.keep(list(islice(flags, len(group.lengths))))
+        for group, own in self._by_group(stays):
+            group.keep(own)
         self._groups = [group for group in self._groups if group.lengths]
 
-    def step(self, tokens: Sequence[int]) -> torch.Tensor:
-        """Read one more token of each row. Returns the logits after each."""
-        positions = [length for group in self._groups for length in group.lengths]
+    def step(self, additions: Sequence[TokenIds]) -> torch.Tensor:
+        """The logits after each of these tokens. The rows of a group must bring equally many.
+
+        The tokens become part of their rows only with `advance`.
+        """
+        tokens: list[int] = []
+        positions: list[int] = []
+        for group, own in self._by_group(additions):
+            group.start_step(len(own[0]))
+            for length, added in zip(group.lengths, own, strict=True):
+                tokens += added
+                positions += range(length, length + len(added))
         inputs = torch.tensor([tokens, positions], device=self._network.device)[:, :, None]
         with packed_attention(self._network):
             logits: torch.Tensor = self._network(
@@ -71,17 +83,29 @@ class RunningBatch:
                 use_cache=False,
                 pack=_Step(self._groups),
             ).logits
-        for group in self._groups:
-            group.advance()
         return logits[:, 0]
+
+    def advance(self, counts: Sequence[int]) -> None:
+        """Keep this many of each row's tokens from the last step."""
+        for group, own in self._by_group(counts):
+            group.lengths = list(map(add, group.lengths, own))
+
+    def _by_group(self, values: Sequence[T]) -> Iterator[tuple["_RowGroup", list[T]]]:
+        """Each group, with its share of one value for each row."""
+        rest = iter(values)
+        return ((group, list(islice(rest, len(group.lengths)))) for group in self._groups)
 
 
 @dataclass
 class _RowGroup:
-    """Rows that attend together. `lengths` counts the tokens that each has read."""
+    """Rows that attend together.
+
+    `lengths` counts the tokens that each has read, and `added` those that each brings to this step.
+    """
 
     lengths: list[int]
     buffers: LayerBuffers
+    added: int = 1
     masks: dict[tuple[MaskRule, torch.device], tuple[int, torch.Tensor]] = field(
         default_factory=dict
     )
@@ -93,31 +117,40 @@ class _RowGroup:
             self.buffers.keep(rows, start=max(self.lengths) - max(kept))
         self.lengths = kept
 
-    def advance(self) -> None:
-        self.lengths = [length + 1 for length in self.lengths]
+    def start_step(self, added: int) -> None:
+        self.added = added
         self.masks.clear()
 
     def attend(
         self, layer: int, query: torch.Tensor, new: KeysAndValues, settings: AttentionSettings
     ) -> torch.Tensor:
-        states = self.buffers.write(layer, max(self.lengths), new)
+        query, keys, values = map(self._by_row, (query, *new))
+        states = self.buffers.write(layer, max(self.lengths), (keys, values))
         first, mask = self._mask(settings.rule, query)
         seen = take(states, slice(first, None)) if first else states
-        return masked_attention(query, seen, mask, settings)
+        return masked_attention(query, seen, mask, settings).flatten(0, 1)
+
+    def _by_row(self, states: torch.Tensor) -> torch.Tensor:
+        """From (tokens, heads, 1, width) to (rows, heads, tokens, width)."""
+        if self.added == 1:
+            return states
+        return states[:, :, 0].unflatten(0, (-1, self.added)).transpose(1, 2)
 
     def _mask(self, rule: MaskRule, query: torch.Tensor) -> tuple[int, torch.Tensor]:
         if (key := (rule, query.device)) not in self.masks:
-            own = torch.tensor(self.lengths, device=query.device)[:, None, None, None]
-            positions = own + torch.arange(-max(self.lengths), 1, device=query.device)
+            lengths = torch.tensor(self.lengths, device=query.device)[:, None, None, None]
+            positions = lengths + torch.arange(-max(self.lengths), self.added, device=query.device)
+            own = positions[..., -self.added :].mT
             zero = own.new_zeros(())
-            allowed = (positions >= 0) & rule(zero, zero, own, positions.clamp(min=0))
+            allowed = (positions >= 0) & (positions <= own)
+            allowed &= rule(zero, zero, own, positions.clamp(min=0))
             self.masks[key] = additive_mask(allowed, query.dtype)
         return self.masks[key]
 
 
 @dataclass
 class _Step:
-    """One forward pass."""
+    """One forward pass, in which the network takes each token for a text of its own."""
 
     groups: Sequence[_RowGroup]
     layers_run: int = 0
@@ -125,11 +158,11 @@ class _Step:
     def attend(
         self, query: torch.Tensor, new: KeysAndValues, settings: AttentionSettings
     ) -> torch.Tensor:
-        sizes = [len(group.lengths) for group in self.groups]
+        sizes = [len(group.lengths) * group.added for group in self.groups]
         parts = zip(self.groups, *(torch.split(each, sizes) for each in (query, *new)), strict=True)
         outputs = [
             group.attend(self.layers_run, queries, (keys, values), settings)
             for group, queries, keys, values in parts
         ]
         self.layers_run += 1
-        return torch.cat(outputs)
+        return torch.cat(outputs)[:, None]
