@@ -1,6 +1,8 @@
 """How a model runs on this machine: its device, precision, threads and files."""
 
+import ctypes
 import os
+import platform
 import re
 import shutil
 from collections.abc import Callable, Sequence
@@ -19,6 +21,10 @@ from mmmlu.store.files import file_name, staged
 
 FLOAT_TYPES = ("float32", "bfloat16", "float16")
 SPREAD = "auto"
+
+# glibc's numbers for two settings of malloc.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,26 @@ def require_memory(work: str, needed: float, advice: str) -> None:
         raise MmmluError(f"{need}, and this machine has {gigabytes(memory.total)}. {advice}")
     if needed > memory.available:
         log.warning("%s, and %s is free. Close other programs.", need, gigabytes(memory.available))
+
+
+def reuse_freed_memory() -> None:
+    """Have this process keep up to 256 MB that it has freed, for its next tensors.
+
+    Left alone, glibc gives a layer's memory back, and the system clears it again for the next.
+    """
+    if glibc := _glibc():
+        glibc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+def release_freed_memory() -> None:
+    """Give freed memory back to the system. glibc keeps it for the thread that asked for it."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def require_extra(extra: str, modules: Sequence[str], reason: str) -> None:

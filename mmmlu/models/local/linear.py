@@ -4,12 +4,10 @@ torch's own product copies a weight into such an order at every call. With the f
 of generation, that takes longer than the arithmetic.
 """
 
-import ctypes
-import platform
-
 import torch
 
 from mmmlu.models.local.network import Network
+from mmmlu.models.runtime import release_freed_memory
 
 # oneDNN chooses the order for a product of this many rows. Any number above 1 gives the same speed.
 _TYPICAL_ROWS = 16
@@ -29,7 +27,7 @@ class _ReorderedLinear(torch.nn.Linear):
 def can_reorder(network: Network) -> bool:
     """Whether a network computes in float32 on an x86 processor, where oneDNN is fast."""
     return (
-        torch.backends.mkldnn.is_available()
+        torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
         and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
         and not getattr(network, "is_quantized", False)
         and all(weight.is_cpu and weight.dtype == torch.float32 for weight in network.parameters())
@@ -54,6 +52,4 @@ def restore_weights(network: Network) -> None:
 def _convert(layer: torch.nn.Linear, kind: type[torch.nn.Linear], weight: torch.Tensor) -> None:
     layer.weight = torch.nn.Parameter(weight, requires_grad=False)
     layer.__class__ = kind
-    # glibc would keep the old weight's memory for the thread that loaded it.
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    release_freed_memory()

@@ -39,6 +39,7 @@ from mmmlu.models.local.readers import EncoderDecoderReader, ForkedReader, Plain
 from mmmlu.models.local.refilling import RefillingGenerator
 from mmmlu.models.local.tokenizer import PromptTokenizer, TokenIds, TokenizedRequest, TokenRow
 from mmmlu.models.profiles import LocalProfile
+from mmmlu.models.runtime import reuse_freed_memory
 from mmmlu.progress import log
 
 _HALF_TYPES = (torch.bfloat16, torch.float16)
@@ -70,6 +71,8 @@ class LocalModel:
         may_map = profile.is_encoder_decoder or not may_reorder
         self.network = load_network(profile.spec, profile.files, may_map=may_map)
         self.placement = find_placement(self.network)
+        if profile.spec.device == "cpu":
+            reuse_freed_memory()
         self._longest_safe_row = _longest_safe_row(self.network)
         self._shortcut_tests = _ShortcutTests(self.network, self._tokenizer, self._context_length)
         with explained(spec, "network"):

@@ -29,7 +29,7 @@ from mmmlu.models.local.readers import logits_at, pad
 from mmmlu.models.local.tokenizer import TokenIds, TokenRow, shared_length
 
 # Small tiles waste the least arithmetic, and large ones launch the fewest kernels.
-_CPU_TILE = 64
+_CPU_TILE = 128
 _GPU_TILE = 1024
 
 

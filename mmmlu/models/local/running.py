@@ -134,7 +134,7 @@ class _RowGroup:
         """From (tokens, heads, 1, width) to (rows, heads, tokens, width)."""
         if self.added == 1:
             return states
-        return states[:, :, 0].unflatten(0, (-1, self.added)).transpose(1, 2)
+        return torch.unflatten(states[:, :, 0], 0, (-1, self.added)).transpose(1, 2)
 
     def _mask(self, rule: MaskRule, query: torch.Tensor) -> tuple[int, torch.Tensor]:
         if (key := (rule, query.device)) not in self.masks:
