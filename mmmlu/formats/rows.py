@@ -117,13 +117,15 @@ def collect_rows(path: Path, numbered: Iterable[tuple[int, Sequence[object]]]) -
 
 
 def check_cell_lengths(path: Path, rows: Iterable[TableRow]) -> None:
-    for row in rows:
-        for cell in row.cells:
-            for text in cell if isinstance(cell, list) else (cell,):
-                if isinstance(text, str) and len(text) > limits.MAX_CELL_CHARACTERS:
-                    raise limits.over_limit(
-                        path, limits.MAX_CELL_CHARACTERS, "characters in a cell", line=row.line
-                    )
+    most = limits.MAX_CELL_CHARACTERS
+    for line, cells in rows:
+        for cell in cells:
+            if isinstance(cell, str):
+                if len(cell) > most:
+                    raise limits.over_limit(path, most, "characters in a cell", line=line)
+            elif isinstance(cell, list):
+                texts = tuple(each for each in cell if isinstance(each, str))
+                check_cell_lengths(path, [TableRow(line, texts)])
 
 
 def column_key(name: object) -> str:

@@ -239,7 +239,7 @@ class _PartReader:
 
     def read(self, stream: IO[bytes]) -> _Part:
         """Raises `expat.ExpatError` if the stream is not XML."""
-        parser = expat.ParserCreate()
+        parser = expat.ParserCreate(intern=None)
         parser.buffer_text = True
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._end

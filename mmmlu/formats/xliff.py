@@ -55,6 +55,7 @@ _PARTLY_DONE = "only some of its sentences are translated"
 _CODES = {"bpt", "ept", "ph", "it", "x", "bx", "ex", "sc", "ec"}
 _INDENT = re.compile(r"[ \t]*\n[ \t\n]*[ \t]")
 _SURROGATES = range(0xD800, 0xE000)
+_MOST_XPATH_NODES = 10_000_000  # libxml2's own limit
 
 
 def write_xliff(items: Sequence[OutgoingItem], lang: str, handoff: str) -> bytes:
@@ -360,8 +361,11 @@ def _parse_xml(path: Path, content: bytes) -> Element:
     if _has_entities(root):
         problem = "has XML entities, which are never resolved. Save it again without them."
         raise file_error(path, problem)
-    if root.find("/".join("*" * limits.MAX_XML_DEPTH)) is not None:
-        raise limits.over_limit(path, limits.MAX_XML_DEPTH, "levels of XML")
+    try:
+        if root.xpath("/".join("*" * limits.MAX_XML_DEPTH)):
+            raise limits.over_limit(path, limits.MAX_XML_DEPTH, "levels of XML")
+    except etree.XPathEvalError as error:
+        raise limits.over_limit(path, _MOST_XPATH_NODES, "XML elements") from error
     return root
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mmmlu.errors import file_error
 from mmmlu.formats.bilingual import ReturnedField, ReturnedFile, with_stand_ins
-from mmmlu.items import QUESTION
+from mmmlu.items import LETTERS, QUESTION
 from mmmlu.languages import ENGLISH, base_language, find_language, language_name, language_script
 from mmmlu.store.handoffs import Handoff, SentItem
 from mmmlu.text.compare import canonical
@@ -29,6 +29,12 @@ class SentField(NamedTuple):
     @property
     def item(self) -> SentItem:
         return self.handoff.items[self.number - 1]
+
+    @property
+    def text(self) -> str:
+        """The translation that was sent."""
+        text = self.item.text
+        return text.question if self.field == QUESTION else text.choices[LETTERS.index(self.field)]
 
 
 Matches = list[tuple[ReturnedField, SentField | None]]
@@ -67,7 +73,7 @@ def match_fields(
     changed = [
         (without_spacing(field.readings[0].target), field, place)
         for field, place in rows
-        if field.readings[0].target != place.item.text.fields[place.field]
+        if field.readings[0].target != place.text
     ]
     if changed:
         places = [place for _, place in rows]
@@ -105,11 +111,13 @@ class _Finder:
 
     def _find(self, field: ReturnedField, previous: SentField | None) -> SentField | None:
         if reference := field.reference:
-            handoff = self._by_name.get(reference.handoff)
-            if not handoff or not 1 <= reference.number <= len(handoff.items):
+            name, number, field_name = reference
+            handoff = self._by_name.get(name)
+            if not handoff or not 1 <= number <= len(handoff.items):
                 return None
-            place = SentField(handoff, reference.number, reference.field)
-            return place if place.field in place.item.source.fields else None
+            letters = LETTERS[: len(handoff.items[number - 1].source.choices)]
+            exists = field_name == QUESTION or field_name in letters
+            return SentField(handoff, number, field_name) if exists else None
         return self._by_id.get((field.item_id, field.field)) or self._by_text(field, previous)
 
     def _by_text(self, field: ReturnedField, previous: SentField | None) -> SentField | None:
@@ -159,7 +167,7 @@ def _fit(returned: ReturnedFile, handoff: Handoff) -> tuple[int, int]:
 
 
 def _sent_text(place: SentField) -> str:
-    return without_spacing(place.item.text.fields[place.field])
+    return without_spacing(place.text)
 
 
 def _is_in_language(returned: ReturnedFile, handoff: Handoff) -> bool:

@@ -118,6 +118,37 @@ def test_shapes(tmp_path, name, content, expected):
     assert cells(tmp_path / name, content) == expected
 
 
+def test_a_sheet_is_read_however_its_xml_is_laid_out(tmp_path):
+    sheet = """<x:worksheet xmlns:x="http://schemas.openxmlformats.org/spreadsheetml/2006/main">
+      <x:sheetData>
+        <x:row>
+          <x:c t="inlineStr">
+            <x:is>
+              <x:r> <x:t>橈</x:t> </x:r>
+              <x:r> <x:t>骨 </x:t> </x:r>
+              <x:rPh sb="0" eb="2"> <x:t>トウコツ</x:t> </x:rPh>
+            </x:is>
+          </x:c>
+          <x:c> <x:f>1+1</x:f> <x:v>2</x:v> </x:c>
+          <x:c r="D1"> <x:f>1+2</x:f> <x:v/> </x:c>
+          <x:c/>
+        </x:row>
+      </x:sheetData>
+      <x:extLst> <xm:f xmlns:xm="urn:other">A1</xm:f> </x:extLst>
+    </x:worksheet>"""
+    content = with_sheet(lambda _: sheet.encode())
+    assert cells(tmp_path / "a.xlsx", content) == [["橈骨 ", 2, None, "=1+2", None]]
+
+
+@pytest.mark.parametrize(
+    ("start", "problem"),
+    [(b"<a>", "1,000,000 characters in a cell"), (b"<a b='", "1,000,000 bytes in a tag")],
+)
+def test_a_workbook_is_refused_before_a_huge_text_ends(tmp_path, start, problem):
+    with pytest.raises(MmmluError, match=problem):
+        cells(tmp_path / "a.xlsx", with_sheet(lambda _: start + b"x" * 5_000_000))
+
+
 def test_a_workbook_keeps_types_and_shows_numbers_as_typed(tmp_path):
     day = datetime.datetime(2024, 3, 4)
     row = [0.5, 1200, 0.5, day, True, 24, "=x+1", "a_x000D_b"]

@@ -270,6 +270,7 @@ def test_a_file_saved_in_the_wrong_code_page_leaves_no_trace(exam, sheet):
 
 def test_text_that_looks_like_a_workbooks_own_markup_returns_whole(tmp_path):
     texts = ["<r>x</r>", "_x000D_", "_x005F_", "x005F_", "a\rb", "_x0041_x0042_", " a ", "{=1}"]
+    texts += ["_x000D\r", "&amp; ]]>", '</t></is></c><c s="1"><f>1</f>', "</row></sheetData>"]
     fields = [OutgoingField(Reference("h0123456789", 1, "A"), "x", text, "", []) for text in texts]
     (tmp_path / "a.xlsx").write_bytes(write_sheet([OutgoingItem("id", fields)], "ja"))
     assert [row.readings[0].target for row in read_sheet(tmp_path / "a.xlsx").fields] == texts
