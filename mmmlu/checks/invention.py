@@ -11,7 +11,8 @@ from mmmlu.checks.pair import Field, Pair, quoted
 from mmmlu.flags import Flag
 from mmmlu.languages import ENGLISH
 from mmmlu.text.compare import may_repeat, spoken_length, words
-from mmmlu.text.numbers import Number, compare_numbers, find_numbers, spelled_values
+from mmmlu.text.number_words import spelled_values
+from mmmlu.text.numbers import Number, compare_numbers, find_numbers
 from mmmlu.text.patterns import lazy_regex
 
 # `2.2.1` or `3.1.` before any word, and `3.1` or `2.` before a capital, where a sentence starts.

@@ -16,7 +16,8 @@ from mmmlu.languages import QUESTION_MARKS, base_language
 from mmmlu.package_data import read_toml
 from mmmlu.text.compare import FEW_TEXTS
 from mmmlu.text.notation import ProtectedSpan, lost_spans, protected_spans, referred_letters
-from mmmlu.text.numbers import lost_minus_signs, spelled_values
+from mmmlu.text.number_words import spelled_values
+from mmmlu.text.numbers import lost_minus_signs
 from mmmlu.text.patterns import lazy_regex
 from mmmlu.text.units import changed_prefixes, signs_in_spelled_units
 

@@ -9,16 +9,14 @@ import regex
 from mmmlu.checks.pair import Field, Pair, listed
 from mmmlu.flags import Flag, Severity
 from mmmlu.languages import ENGLISH
-from mmmlu.text.numbers import (
-    Number,
-    compare_numbers,
+from mmmlu.text.number_words import (
     english_months,
     english_number_words,
     english_ordinals,
-    find_numbers,
     has_number_words,
     spelled_values,
 )
+from mmmlu.text.numbers import Number, compare_numbers, find_numbers
 from mmmlu.text.patterns import lazy_regex
 from mmmlu.text.scales import has_scale_words, scales_named
 from mmmlu.text.units import conversions, has_english_unit

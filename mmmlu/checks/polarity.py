@@ -14,10 +14,9 @@ from mmmlu.text.compare import WORD, ascii_words, canonical, spoken_length, with
 from mmmlu.text.patterns import lazy_regex
 
 _STRESSED = lazy_regex(r"\b(?:NOT|EXCEPT|CANNOT|NEVER|LEAST|INCORRECT)\b")
-_ASKS_FOR_THE_ODD_ONE = lazy_regex(
-    r"(?i)(?:\b(?:not|cannot)\b|n['’]t\b)(?=[^.?!\n]*\W*$)(?<=\b(?:which|what)\b[^.?!\n]*)"
-    r"|\bexcept\b(?=[^.?!\n]{0,20}\W*$)"
-)
+_WHICH = lazy_regex(r"(?i)\b(?:which|what)\b")
+_NOT = lazy_regex(r"(?i)\b(?:not|cannot)\b|n['’]t\b")
+_FINAL_EXCEPT = lazy_regex(r"(?i)\bexcept\b(?=[^.?!\n]{0,20}\W*$)")
 _LAST_INNER_STOP = lazy_regex(r"(?r)[.?!\n](?=[^\w.?!\n]*+\w)")
 # `Not only`, `if not more`, `whether or not` and `not until` are often said with no negative word.
 _PLAIN_NOT = lazy_regex(
@@ -95,9 +94,13 @@ def _is_confirmed(pair: Pair, field: Field, *, is_sure: bool) -> bool:
 def _odd_one_word(question: Field) -> regex.Match[str] | None:
     """The word by which a question asks for the option that does not fit."""
     english = question.english
-    # An unstressed word counts only in the last sentence, so the slow search starts there.
+    if stressed := _STRESSED.search(english):
+        return stressed
+    # An unstressed word counts only in the last sentence, and `not` only after `which` or `what`.
     start = stop.start() if (stop := _LAST_INNER_STOP.search(english)) else 0
-    return _STRESSED.search(english) or _ASKS_FOR_THE_ODD_ONE.search(english, start)
+    which = _WHICH.search(english, start)
+    found = which and _NOT.search(english, which.end()), _FINAL_EXCEPT.search(english, start)
+    return min(filter(None, found), key=lambda word: word.start(), default=None)
 
 
 def knows_negation(lang: str) -> bool:
@@ -112,8 +115,8 @@ def _negative_words(language: str) -> regex.Pattern[str] | None:
 
 def _lacks(negative: regex.Pattern[str], text: str) -> bool:
     """Whether the text has no negative word, with or without its tone marks."""
-    forms = canonical(text), without_accents(text)
-    return bool(text.strip()) and not any(negative.search(form) for form in forms)
+    forms = canonical, without_accents
+    return bool(text.strip()) and not any(negative.search(form(text)) for form in forms)
 
 
 def _around(field: Field, position: int) -> str:

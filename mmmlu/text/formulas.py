@@ -72,6 +72,7 @@ _SIGN_OF_NOTATION = re.compile(
     r"|(?<=[A-Za-z]\d|[a-z][A-Z]|[\w)]\()|(?<=\d)[A-Za-z]|(?<=[A-Z]{2})[a-z]"  # x2, f(x), NaCl
     r"|(?<= [-v]) |(?<=-)(?<![A-Za-z]{2}-)(?![A-Za-z]{2}))"  # P v Q and n-1
 )
+_SIGNS = {"dash", "operator", "symbol"}
 _BULLETS = ("* ", "• ", "· ", "° ")
 _DEPTH = {"(": 1, "[": 1, ")": -1, "]": -1}
 
@@ -82,7 +83,7 @@ def notation_words(name: str) -> frozenset[str]:
     return frozenset(read_toml("notation.toml")[name].split())
 
 
-@dataclass
+@dataclass(slots=True)
 class _Token:
     start: int
     end: int
@@ -121,7 +122,7 @@ def _taken(found: regex.Match[str]) -> str:
 @lru_cache(maxsize=1 << 16)
 def _has_sign(unspaced: str) -> bool:
     """Whether a piece between two spaces has a token that can make a formula."""
-    return not {"word", "name", "operand"}.issuperset(map(_role, _TOKEN.findall(unspaced)))
+    return not _SIGNS.isdisjoint(map(_role, _TOKEN.findall(unspaced)))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -159,20 +160,22 @@ def _is_quantity(core: str) -> bool:
 def _resolve_names(tokens: list[_Token]) -> None:
     """`Px` in `Px ⊃ Qx` is an operand, and `v` between two capitals is logic's "or"."""
     for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
-        beside = [other for other in (before, after) if other]
         if token.role == "name":
-            joined = any(other.role == "operator" for other in beside)
+            joined = any(other.role == "operator" for other in (before, after) if other)
             token.role = "operand" if joined else "word"
         elif token.text == "v" and before and after and before.text.strip("(~").isupper():
             token.role = "operator"
 
 
 def _runs(tokens: list[_Token]) -> Iterator[list[_Token]]:
-    """Stretches without words, ended by punctuation that stands outside brackets."""
+    """Stretches without words that have a sign, cut at punctuation outside brackets."""
     for is_word, group in groupby(tokens, lambda token: token.role == "word"):
+        stretch = [] if is_word else list(group)
+        if _SIGNS.isdisjoint([token.role for token in stretch]):
+            continue
         run: list[_Token] = []
         depth = 0
-        for token in () if is_word else group:
+        for token in stretch:
             run.append(token)
             depth += sum(map(token.text.count, "([{")) - sum(map(token.text.count, ")]}"))
             if depth <= 0 and token.text[-1] in ".,;:?":
@@ -198,10 +201,9 @@ def _trimmed(run: list[_Token]) -> list[_Token]:
 
 def _is_formula(run: list[_Token]) -> bool:
     roles = {token.role for token in run}
-    has_variable = any(_VARIABLE.fullmatch(t.text) and t.text.isalpha() for t in run)
-    return (
-        "symbol" in roles or roles >= {"operator", "operand"} or ("dash" in roles and has_variable)
-    )
+    if "symbol" in roles or roles >= {"operator", "operand"}:
+        return True
+    return "dash" in roles and any(_VARIABLE.fullmatch(t.text) and t.text.isalpha() for t in run)
 
 
 def _without_punctuation(line: str, start: int, end: int) -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """Each check on a model-written fault, and on correct text that resembles one."""
 
+import string
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -353,3 +355,10 @@ def test_a_formula_s_left_side_may_be_a_phrase_in_another_order():
     english = "The expected value of X = np"
     assert not check(english, "Xの期待値 = np", "ja")
     assert check(english, "Xの期待値 = nq", "ja")
+
+
+@pytest.mark.parametrize("size", [4, 7, 8, 9, 23, 24, 25, 52])
+def test_a_loop_of_any_size_is_found_at_any_place(size):
+    for place in range(30):
+        text = "".join(map(chr, range(0x430, 0x430 + place))) + string.ascii_letters[:size] * 4
+        assert ("loop", Q) in serious(check("Who owns it?", text, "fr")), place

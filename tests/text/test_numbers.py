@@ -4,13 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmmlu.text.numbers import (
-    compare_numbers,
-    english_number_words,
-    find_numbers,
-    lost_minus_signs,
-    spelled_values,
-)
+from mmmlu.text.number_words import english_number_words, spelled_values
+from mmmlu.text.numbers import compare_numbers, find_numbers, lost_minus_signs
 
 
 @pytest.mark.parametrize(

@@ -146,3 +146,10 @@ def test_what_can_have_no_effect_is_named(cli, exam, engine, workspace):
 def test_unseen_characters_around_a_term_are_ignored(workspace):
     glossary = glossary_with(workspace, ["\u200bjaw\ufeff", "Kiefer"])
     assert glossary.whole_segment("jaw", "anatomy") == "Kiefer"
+
+
+@pytest.mark.parametrize("term", ["café", "H2O", "β", "401(k) plan", "42"])
+def test_a_term_is_found_whatever_characters_it_has(workspace, term):
+    glossary = glossary_with(workspace, [term, "Wort", "", ""])
+    found = glossary.terms_in(f"Name the {term} here.", "anatomy")
+    assert [match.entry.term for match in found] == [term]
