@@ -1,7 +1,7 @@
 """The export job: translations with their English key, in formats that other tools read."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from mmmlu.exporting.card import (
     FACTS_NAME,
     PART_FOLDERS,
     README,
+    CardFacts,
     card_facts,
     is_export,
     render_card,
@@ -22,7 +23,7 @@ from mmmlu.languages import Languages
 from mmmlu.progress import log
 from mmmlu.store.entries import TextKind
 from mmmlu.store.exam import Exam
-from mmmlu.store.outputs import listed_files, write_outputs
+from mmmlu.store.outputs import StagedOutputs, listed_files, write_outputs
 from mmmlu.store.runs import check_not_run_data
 
 
@@ -70,22 +71,46 @@ def export(
     format = _choose_format(out, format)
     _check_destination(exam, out, is_folder=format in PART_FOLDERS)
     tags = exam.select_languages(lang)
-    gathered = {tag: gather_rows(exam, tag, text, reviewer_names) for tag in tags}
-    languages = {tag: found for tag, found in gathered.items() if found.rows}
-    if empty := ", ".join(tag for tag in tags if tag not in languages):
+    languages: dict[str, ExportedLanguage] = {}
+    facts: dict[Path, CardFacts] = {}
+
+    def stage(tag: str, language: LanguageRows) -> None:
+        if not language.rows:
+            return
+        path = out
+        if format in FILE_LAYOUTS:
+            path = out.with_stem(f"{out.stem}_{tag}") if len(tags) > 1 else out
+            staged.add(path, FILE_LAYOUTS[format](language.rows))
+        else:
+            part = out / PART_FOLDERS[format] / tag
+            facts[part] = card_facts(exam, language, licence)
+            staged.add(part / FACTS_NAME, FACTS.document(facts[part]))
+            for name, content in _part_files(format, exam, tag, language).items():
+                staged.add(part / name, content)
+        languages[tag] = _summary(path, language)
+
+    with StagedOutputs() as staged:
+        for tag in tags:
+            stage(tag, gather_rows(exam, tag, text, reviewer_names))
+        _report_empty(exam, tags, languages, text)
+        if format in FILE_LAYOUTS:
+            write_outputs(staged.files)
+        else:
+            staged.add(out / README, render_card(out, exam, facts))
+            old = [p for p in listed_files(out) if p.parent in facts and p not in staged.files]
+            write_outputs(staged.files, outdated=old, folder=out)
+    return ExportResult(languages)
+
+
+def _report_empty(exam: Exam, tags: Sequence[str], found: Collection[str], text: TextKind) -> None:
+    """Warn of the languages that have nothing to export. If that is all of them, it is an error."""
+    if empty := ", ".join(tag for tag in tags if tag not in found):
         kind = "" if text == "current" else f"{text} "
         problem = f"None of the chosen items has {kind}text in {empty} to export."
-        if not languages:
+        if not found:
             status = exam.whole().command("status", "all")
             raise MmmluError(f"{problem} See what there is with '{status}'.")
         log.warning("%s", problem)
-    file_each = format in FILE_LAYOUTS and len(tags) > 1
-    paths = {tag: out.with_stem(f"{out.stem}_{tag}") if file_each else out for tag in languages}
-    if format in FILE_LAYOUTS:
-        write_outputs({paths[tag]: FILE_LAYOUTS[format](languages[tag].rows) for tag in languages})
-    else:
-        _write_folder(out, format, exam, languages, licence)
-    return ExportResult({tag: _summary(paths[tag], found) for tag, found in languages.items()})
 
 
 def _choose_format(out: Path, format: str | None) -> str:
@@ -115,27 +140,11 @@ def _holds_files(path: Path) -> bool:
     return path.is_file() or any(map(_holds_files, path.glob("[!.]*")))
 
 
-def _write_folder(
-    folder: Path,
-    format: str,
-    exam: Exam,
-    languages: Mapping[str, LanguageRows],
-    licence: str | None,
-) -> None:
-    """Replace these languages' parts of the folder, and its card."""
-    files, facts = {}, {}
-    for tag, language in languages.items():
-        part = folder / PART_FOLDERS[format] / tag
-        facts[part] = card_facts(exam, language, licence)
-        files[part / FACTS_NAME] = FACTS.document(facts[part])
-        if format == "dataset":
-            contents = split_files(language.rows)
-        else:
-            contents = task_files(exam, group_name(exam.benchmark.name, tag), language.rows)
-        files |= {part / name: content for name, content in contents.items()}
-    files[folder / README] = render_card(folder, exam, facts)
-    outdated = [path for path in listed_files(folder) if path.parent in facts and path not in files]
-    write_outputs(files, outdated=outdated, folder=folder)
+def _part_files(format: str, exam: Exam, tag: str, language: LanguageRows) -> dict[str, bytes]:
+    """One language's files in a folder, by name."""
+    if format == "dataset":
+        return split_files(language.rows)
+    return task_files(exam, group_name(exam.benchmark.name, tag), language.rows)
 
 
 def _summary(path: Path, language: LanguageRows) -> ExportedLanguage:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,8 +14,7 @@ from mmmlu.reporting.loaded_run import LoadedRun
 from mmmlu.reporting.page import render_page
 from mmmlu.reporting.result import ReportResult
 from mmmlu.reporting.text_files import render_csv, render_json, render_markdown
-from mmmlu.store.files import fill, staging_beside
-from mmmlu.store.outputs import listed_files, write_outputs
+from mmmlu.store.outputs import StagedOutputs, listed_files, write_outputs
 from mmmlu.store.runs import check_not_run_data, is_run
 
 _IN_A_FOLDER = (".html", ".json", ".csv", ".md")
@@ -40,12 +38,10 @@ def write_report(
     }
 
     def write(paths: Iterable[Path], folder: Path | None = None) -> None:
-        with ExitStack() as cleanup:
-            staged = {}
+        with StagedOutputs() as staged:
             for path in paths:
-                staged[path] = cleanup.enter_context(staging_beside(path))
-                fill(staged[path], renderers[path.suffix.lower()]())
-            write_outputs(staged, folder=folder)
+                staged.add(path, renderers[path.suffix.lower()]())
+            write_outputs(staged.files, folder=folder)
 
     if out.suffix.lower() in renderers and not out.is_dir():
         write([out])

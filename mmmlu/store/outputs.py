@@ -32,6 +32,18 @@ class WrittenFile:
 WRITTEN = Format("written-files", 1, WrittenFile)
 
 
+class StagedOutputs(ExitStack):
+    """Files that wait on disk for `write_outputs`, so that only one need be in memory at a time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: dict[Path, Path] = {}
+
+    def add(self, path: Path, content: bytes | Iterable[bytes]) -> None:
+        self.files[path] = self.enter_context(staging_beside(path))
+        fill(self.files[path], content)
+
+
 def write_output(path: Path, content: bytes) -> None:
     """Write one file as `write_outputs` does."""
     write_outputs({path: content})
@@ -61,20 +73,20 @@ def write_outputs(
     if folder:
         kept = {path: listed[path] for path in listed if path.is_file() and path not in removed}
         files = {folder / _LIST_NAME: _list(folder, kept | new), **files}
-    with ExitStack() as cleanup:
-        ready = {}
+    with StagedOutputs() as ready:
         for path, content in files.items():
+            if path not in removed and _holds(path, content):
+                continue
             if isinstance(content, Path):
-                ready[path] = content
-            elif path in removed or not path.is_file() or path.read_bytes() != content:
-                ready[path] = cleanup.enter_context(staging_beside(path))
-                fill(ready[path], content)
+                ready.files[path] = content
+            else:
+                ready.add(path, content)
         with suppress(OSError):
             _memory().save(dict.fromkeys(new.values(), True))
         _move_aside({path: old[path] for path in foreign}, keep_type=folder is None)
         for path in removed:
             path.unlink(missing_ok=True)
-        for path, staging in ready.items():
+        for path, staging in ready.files.items():
             put_in_place(staging, path)
     if folder:
         _remove_emptied({path.parent for path in removed}, folder)
@@ -123,7 +135,7 @@ def _move_aside(fingerprints: Mapping[Path, str], keep_type: bool) -> None:
         marks = chain([fingerprint[:8]], (f"{fingerprint[:8]}-{number}" for number in count(2)))
         end = path.suffix if keep_type else f"{path.suffix}.bak"
         names = (path.with_name(f"{path.stem}.{mark}{end}") for mark in marks)
-        free = next(name for name in names if not name.exists() or _is_same(name, path))
+        free = next(name for name in names if not name.exists() or _holds(name, path))
         moves.append(f"{path} to {path.replace(free)}")
     if moves:
         log.warning(
@@ -140,5 +152,8 @@ def _remove_emptied(folders: Iterable[Path], top: Path) -> None:
                 folder = folder.parent
 
 
-def _is_same(one: Path, other: Path) -> bool:
-    return one.is_file() and one.read_bytes() == other.read_bytes()
+def _holds(path: Path, content: bytes | Path) -> bool:
+    size = content.stat().st_size if isinstance(content, Path) else len(content)
+    if not path.is_file() or path.stat().st_size != size:
+        return False
+    return path.read_bytes() == (content.read_bytes() if isinstance(content, Path) else content)

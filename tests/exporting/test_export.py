@@ -74,6 +74,16 @@ def test_several_languages_get_a_file_each(german, workspace):
     assert len(read_jsonl(workspace / "exam_de.jsonl")) == 9
 
 
+@pytest.mark.parametrize("out", ["rows.jsonl", "folder"])
+def test_an_error_in_a_later_language_leaves_no_file(german, workspace, out):
+    store_machine(german, "fr", {item.id: marked(item, "mt") for item in german.benchmark.items})
+    for path in german.folder("fr").rglob("*.jsonl"):
+        path.write_text("damaged")
+    with pytest.raises(mmmlu.MmmluError, match="damaged"):
+        mmmlu.export(german, ["de", "fr"], workspace / "exports" / out)
+    assert not any(path.is_file() for path in (workspace / "exports").rglob("*"))
+
+
 def test_datasets_opens_the_folder(german, workspace, tmp_path):
     import datasets
 
