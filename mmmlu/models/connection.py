@@ -56,6 +56,20 @@ _BLAMES_THE_PROMPT = re.compile(r"content.?(filter|management)|policy|safety", r
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 # Local servers are given keys such as "x" or "EMPTY". Hiding those would garble real text.
 _SHORTEST_SECRET = 6
+# The package describes this machine in every request. Each header takes time to check and send.
+_TELEMETRY = tuple(
+    f"X-Stainless-{name}"
+    for name in (
+        "Lang",
+        "Package-Version",
+        "OS",
+        "Arch",
+        "Runtime",
+        "Runtime-Version",
+        "Async",
+        "Read-Timeout",
+    )
+)
 
 
 class _CancelledError(RequestError, openai.OpenAIError):
@@ -77,7 +91,8 @@ class Connection:
         self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
         self._query = f"?{url.query}" if url.query else ""
         # The package insists on a key, but many local servers have none.
-        self._headers = {} if key else {"Authorization": openai.omit}
+        omitted = _TELEMETRY if key else (*_TELEMETRY, "Authorization")
+        self._headers = dict.fromkeys(omitted, openai.omit)
         try:
             http_client = openai.DefaultHttpxClient(
                 auth=login,
@@ -157,7 +172,7 @@ class Connection:
     def _post(self, route: str, body: JsonBody) -> object:
         try:
             response = self._client.post(
-                route + self._query,
+                f"{self.address}/{route}{self._query}",
                 body=body,
                 cast_to=httpx2.Response,
                 options={"headers": self._headers},
@@ -168,7 +183,7 @@ class Connection:
             raise self._connection_error(error.__cause__) from None
         self._failures_in_a_row = 0
         self._rejections_in_a_row.clear()
-        return parse_json(response.content)
+        return response.extensions["json"]
 
     def _before_attempt(self, _: httpx2.Request) -> None:
         if self._cancelled.is_set():
@@ -177,7 +192,8 @@ class Connection:
     def _after_attempt(self, response: httpx2.Response) -> None:
         """Correct the package's choice of what to retry, which goes by the status alone."""
         response.read()
-        if response.is_success and not _has_choices(response):
+        body = response.extensions["json"] = parse_json(response.content)
+        if response.is_success and not (isinstance(body, dict) and body.get("choices")):
             raise httpx2.DecodingError(f"the reply is no completion: {self._brief(response.text)}")
         if not response.is_success and self._final_error(response):
             response.headers["x-should-retry"] = "false"
@@ -259,8 +275,3 @@ def _is_out_of_quota(response: httpx2.Response) -> bool:
     is_by_the_minute = ("PerMinute" in text or _RETRY_DELAY.search(text)) and "PerDay" not in text
     says_so = any(sign in text for sign in _NO_QUOTA)
     return response.status_code == 402 or (says_so and not is_by_the_minute)
-
-
-def _has_choices(response: httpx2.Response) -> bool:
-    body = parse_json(response.content)
-    return isinstance(body, dict) and bool(body.get("choices"))
