@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from mmmlu.evaluating.eval_sets import EvalItem
 from mmmlu.evaluating.prompts import ModelRequest, Prompter
-from mmmlu.hashing import digest
+from mmmlu.hashing import GAP, digest_filled
 from mmmlu.models.language_model import (
     ContinuationScores,
     Failure,
@@ -112,6 +112,8 @@ class CachedModel:
         self._profile = profile
         self._pool = pool
         self._cache = cache
+        self._model_parts = (profile.spec.name, profile.source, profile.spec.dtype)
+        self._setting_parts = profile.spec.key_parts()
         self.tally = ResponseTally()
         self.requests = 0
         self.asked = 0
@@ -141,10 +143,12 @@ class CachedModel:
     def _ask_once(
         self, items: Sequence[EvalItem], prompter: Prompter, label: str
     ) -> list[list[ModelResponse]]:
-        by_item = [{self._key(r): r for r in prompter.requests(item)} for item in items]
+        by_item: list[RequestsByKey] = []
         by_head: dict[str, RequestsByKey] = {}
-        for item, requests in zip(items, by_item, strict=True):
-            by_head.setdefault(prompter.head(item), {}).update(requests)
+        for item in items:
+            head = prompter.head(item)
+            by_item.append({self._key(each, head): each for each in prompter.requests(item)})
+            by_head.setdefault(head, {}).update(by_item[-1])
 
         def send(missing: RequestsByKey) -> Iterator[tuple[RequestsByKey, list[_Record]]]:
             groups = ([key for key in group if key in missing] for group in by_head.values())
@@ -205,10 +209,11 @@ class CachedModel:
             return bool(stored["text"].strip() or stored["refused"] or stored.get("reply_tokens"))
         return True
 
-    def _key(self, request: ModelRequest) -> str:
-        spec = self._profile.spec
+    def _key(self, request: ModelRequest, head: str) -> str:
+        """A digest of the model and the whole request, whose prompt starts with `head`."""
         asked = request_fields(request)
-        return digest(spec.name, self._profile.source, spec.dtype, asked, *spec.key_parts())
+        asked["prompt"]["text"] = GAP + request.prompt.text[len(head) :]
+        return digest_filled(head, *self._model_parts, asked, *self._setting_parts)
 
     def _chunk_size(self, long_replies: bool) -> int:
         """Requests to send at once: enough to keep the model busy, yet few to lose on Ctrl-C."""
@@ -257,7 +262,8 @@ def _respond(model: LanguageModel, chunk: RequestsByKey) -> list[_Record]:
 
 
 def _from_json(stored: Mapping[str, Any]) -> _Record:
-    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-    made = {name: fields.pop(name) for name in ("device", "dtype", "seconds") if name in fields}
-    response = ContinuationScores(**fields) if "logprobs" in fields else Reply(**fields)
-    return _Record(response, **made)
+    fields = dict(stored, adapted=tuple(stored.get("adapted", ())))
+    made = fields.pop("device", ""), fields.pop("dtype", ""), fields.pop("seconds", 0.0)
+    if "logprobs" in fields:
+        return _Record(ContinuationScores(tuple(fields.pop("logprobs")), **fields), *made)
+    return _Record(Reply(**fields), *made)

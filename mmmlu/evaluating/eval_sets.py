@@ -106,10 +106,22 @@ class EvalSet:
         return self.only(set().union(*ids_by_language)) if ids_by_language else self
 
 
+class TranslatedSets(DiskList[EvalSet]):
+    """The sets of the languages other than English. `english_shots` is by language, in memory."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.english_shots: dict[str, tuple[str, ...]] = {}
+
+    def append(self, value: EvalSet) -> None:
+        super().append(value)
+        self.english_shots[value.lang] = value.english_shots
+
+
 @rarely_collected()
 def load_eval_sets(
     exam: Exam, lang: Languages, text: TextKind, shots: int, subset: Subset | None
-) -> tuple[EvalSet, DiskList[EvalSet]]:
+) -> tuple[EvalSet, TranslatedSets]:
     """The English set, and the set of each other language that has something to score."""
     tags = [tag for tag in exam.select_languages(lang) if tag != ENGLISH]
     items = exam.items()
@@ -120,7 +132,7 @@ def load_eval_sets(
         # The shots were chosen first, so that an item's prompt is the same in every subset.
         english = english.only(subset.ids)
     total = len(english.items)
-    translated: DiskList[EvalSet] = DiskList()
+    translated = TranslatedSets()
     ids: set[str] = set()
     partial, problems = [], []
     for tag in tags:

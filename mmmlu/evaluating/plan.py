@@ -56,15 +56,14 @@ def make_plan(
     english, translated = load_eval_sets(exam, lang, text, asked.shots, subset)
     probes = choose_probes(robustness, english)
     profile = profile_model(as_spec(model), workers_choose=workers.ray is not None)
-    shot_counts = {
-        item.subject: len(english.shots_for(item, asked.shots)) for item in english.items
-    }
+    last_items = {item.subject: item for item in english.items}
+    shot_counts = {s: len(english.shots_for(item, asked.shots)) for s, item in last_items.items()}
     protocol = replace(adapt_to_model(asked, modifiers, profile), shots=max(shot_counts.values()))
     counter = TokenCounter(profile, token_cache)
     notes = (
         *_shot_notes(shot_counts, asked.shots),
         *_sampling_notes(protocol),
-        *_language_notes(translated, protocol),
+        *_language_notes(translated.english_shots, protocol),
         *_vocabulary_notes(chain([english], translated), counter),
     )
     return EvalPlan(english, translated, protocol, probes, profile, counter, notes, subset)
@@ -83,12 +82,13 @@ def _sampling_notes(protocol: EvalProtocol) -> Iterator[str]:
         yield "--top-p does not change a greedy reply. To sample, add --temperature."
 
 
-def _language_notes(translated: Iterable[EvalSet], protocol: EvalProtocol) -> Iterator[str]:
-    for eval_set in translated:
-        lang = eval_set.lang
-        if eval_set.english_shots:
+def _language_notes(
+    english_shots: Mapping[str, Sequence[str]], protocol: EvalProtocol
+) -> Iterator[str]:
+    for lang, subjects in english_shots.items():
+        if subjects:
             yield (
-                f"{lang}: the shots are in English for {some_of(eval_set.english_shots)}, "
+                f"{lang}: the shots are in English for {some_of(subjects)}, "
                 "as they are not all translated."
             )
         if protocol.instructions == "native" and wording_language(lang, "native") == ENGLISH:

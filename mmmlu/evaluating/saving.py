@@ -167,6 +167,7 @@ def _marked_wrong_in_english(exam: Exam) -> set[str]:
     for lang in exam.languages():
         events, _ = exam.benchmark.place(ReviewReader(exam, lang).read_new())
         for item_id, history in events.items():
-            if resolve(exam.benchmark.by_id[item_id], (), history).english_wrong:
+            was_marked = any(event.action == "english_wrong" for event in history)
+            if was_marked and resolve(exam.benchmark.by_id[item_id], (), history).english_wrong:
                 marked.add(item_id)
     return marked

@@ -2,6 +2,7 @@ import pytest
 from support.exams import ROWS, marked, store_delivery, store_machine, write_exam
 
 import mmmlu
+from mmmlu.hashing import GAP, digest, digest_filled
 from mmmlu.store.deliveries import mark_withdrawn
 from mmmlu.store.disk_list import DiskList
 from mmmlu.store.entries import LanguageStore
@@ -91,6 +92,13 @@ def test_file_names_are_plain_and_distinct():
 def test_a_benchmark_name_cannot_leave_the_workspace(exam, name):
     with pytest.raises(mmmlu.UsageError, match="cannot name a benchmark"):
         mmmlu.open_exam(benchmark=name, source="english")
+
+
+@pytest.mark.parametrize("text", ["", "plain", 'a "quote" \\ \n\x00 長 😀 \ud800'])
+def test_a_text_that_is_filled_in_gives_the_same_digest(text):
+    for end in ("", "one", text):
+        whole = digest("model", {"z": 0.5, "text": text + end, "a": None})
+        assert digest_filled(text, "model", {"z": 0.5, "text": GAP + end, "a": None}) == whole
 
 
 def test_a_disk_list_gives_back_values_that_are_too_large_to_stay_in_memory():
