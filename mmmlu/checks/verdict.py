@@ -3,8 +3,9 @@
 A new check is a function from a `Pair` to its flags, and a line in `CHECKS`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from mmmlu.checks import damage, invention, meaning, notation, numbers, options, polarity, wording
 from mmmlu.checks.pair import CheckConfig, Pair, listed
@@ -59,6 +60,8 @@ _IN_EITHER_DIRECTION: tuple[Check, ...] = (
 )
 # English is far shorter than some languages, and a field that fails on length is not used at all.
 _LENGTHS_INTO_ENGLISH = {"shortest": 45.0, "longest": 250.0}
+# The texts of so many items fit the caches of `FEW_TEXTS`.
+_BATCH_ITEMS = 40
 
 _VAGUE = ("similarity", "back-similarity", "back-contradiction")
 _OF_ANOTHER_TEXT = ("omission", "addition", "glossary", *_VAGUE)
@@ -103,9 +106,26 @@ def check_translation(
 
 def run_checks(pair: Pair, checks: Iterable[Check] = CHECKS) -> list[Flag]:
     """Every flag that the checks raise. An empty field is only flagged as empty."""
-    empty = {field.name for field in pair.fields if not field.text.strip()}
-    found = (flag for check in checks for flag in check(pair))
-    return [flag for flag in found if flag.field not in empty or flag.check == "omission"]
+    return _check_batch([pair], checks)[0]
+
+
+def run_checks_on_each(pairs: Iterable[Pair]) -> Iterator[list[Flag]]:
+    """`run_checks` for many items."""
+    rest = iter(pairs)
+    while batch := list(islice(rest, _BATCH_ITEMS)):
+        yield from _check_batch(batch, CHECKS)
+
+
+def _check_batch(pairs: Sequence[Pair], checks: Iterable[Check]) -> list[list[Flag]]:
+    """Each check sees all items in turn. That is quicker, as its code stays in the CPU's cache."""
+    found: list[list[Flag]] = [[] for _ in pairs]
+    items = list(zip(pairs, found, strict=True))
+    for check in checks:
+        for pair, flags in items:
+            for flag in check(pair):
+                if flag.check == "omission" or pair.text[flag.field].strip():
+                    flags.append(flag)
+    return found
 
 
 def distinct(flags: Iterable[Flag]) -> list[Flag]:

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from support.checking import as_text, check, serious
 
 from mmmlu.checks.damage import usual_ratio
-from mmmlu.checks.verdict import check_translation
-from mmmlu.glossary import GlossaryEntry
+from mmmlu.checks.pair import CheckConfig, Pair
+from mmmlu.checks.thresholds import default_thresholds
+from mmmlu.checks.verdict import check_translation, run_checks, run_checks_on_each
+from mmmlu.glossary import Glossary, GlossaryEntry
 from mmmlu.models.load import SMALL_EMBEDDER
 from mmmlu.store.qa import Contradiction, Norms, RoundTrip, Similarity
 
@@ -362,3 +364,11 @@ def test_a_loop_of_any_size_is_found_at_any_place(size):
     for place in range(30):
         text = "".join(map(chr, range(0x430, 0x430 + place))) + string.ascii_letters[:size] * 4
         assert ("loop", Q) in serious(check("Who owns it?", text, "fr")), place
+
+
+def test_many_items_at_once_each_get_their_own_flags():
+    config = CheckConfig("fr", default_thresholds(), Norms(), Glossary("fr"))
+    pairs = [Pair({Q: f"Add {n} cups."}, {Q: "Ajoutez 57 tasses."}, config) for n in range(50, 150)]
+    found = list(run_checks_on_each(pairs))
+    assert found == [run_checks(pair) for pair in pairs]
+    assert [n for n, flags in enumerate(found, 50) if not flags] == [57]
