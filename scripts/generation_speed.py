@@ -1,7 +1,8 @@
 """Time generation under `simple-evals` against lm-evaluation-harness, and compare the text.
 
-The two take turns. Time is that inside each tool's model interface, without loading. The peer is
-given the same conversations. It runs at each batch size in the first round, and then at its best.
+The two take turns, and each measurement has a fresh process. Time is that inside each tool's model
+interface, without loading. The peer is given the same conversations. It runs at each batch size in
+the first round, and then at its best.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import tempfile
 from statistics import median
 
 import harness_peer
-from eval_speed import SUBJECTS, Stopwatch, add_timing_arguments, spread
+from eval_speed import SUBJECTS, Stopwatch, add_timing_arguments, in_new_process, spread
 
 import mmmlu
 from mmmlu.models.local.model import LocalModel
@@ -39,8 +40,8 @@ def run_peer(arguments, batch_size, messages):
 def compare(arguments):
     sizes, ours, peer = arguments.batch_sizes, [], []
     for _ in range(arguments.rounds):
-        seconds, messages, replies = run_ours(arguments)
-        tried = {size: run_peer(arguments, size, messages) for size in sizes}
+        seconds, messages, replies = in_new_process(run_ours, arguments)
+        tried = {size: in_new_process(run_peer, arguments, size, messages) for size in sizes}
         times = ", ".join(f"{taken:.1f} s at batch {size}" for size, (taken, _) in tried.items())
         print(f"mmmlu: {seconds:.1f} s; peer: {times}", flush=True)
         best = min(tried, key=tried.get)
