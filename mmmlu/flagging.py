@@ -10,7 +10,7 @@ from mmmlu.checks.judged import judge_flags
 from mmmlu.checks.meaning import direct_similarity, word_mismatch
 from mmmlu.checks.pair import CheckConfig, Pair
 from mmmlu.checks.thresholds import load_encoder_thresholds, load_thresholds
-from mmmlu.checks.verdict import distinct, run_checks
+from mmmlu.checks.verdict import distinct, run_checks, run_checks_on_each
 from mmmlu.flags import Flag, Span
 from mmmlu.glossary import load_glossary
 from mmmlu.hashing import digest
@@ -73,7 +73,10 @@ class Flagger:
         the fields that it left alone.
         With `without_key` they are the same whatever the key, so a translator may be told them.
         """
-        return self._open_flags(entry, self._check(entry, without_key=without_key))
+        pair = self._pair(entry)
+        if pair and without_key:
+            pair = replace(pair, answer=None)
+        return self._open_flags(entry, run_checks(pair) if pair else [])
 
     def flags_by_id(self, entries: Sequence[Entry]) -> dict[str, list[Flag]]:
         """`flags` for many entries at once, through a cache."""
@@ -82,8 +85,8 @@ class Flagger:
         keys = list(map(self._cache_key, entries))
         by_key = load_or_compute(
             self._cache,
-            dict(zip(keys, entries, strict=True)),
-            lambda chunk: map(self._check, chunk),
+            {key: entry for key, entry in zip(keys, entries, strict=True) if entry.current},
+            lambda chunk: run_checks_on_each(filter(None, map(self._pair, chunk))),
             chunk_size=_CHUNK_ITEMS,
             label=f"Checking {self.lang}",
             to_json=lambda flags: [asdict(flag) for flag in flags],
@@ -91,7 +94,7 @@ class Flagger:
             ignore_disk_errors=True,
         )
         return {
-            entry.item.id: self._open_flags(entry, by_key[key])
+            entry.item.id: self._open_flags(entry, by_key.get(key, []))
             for entry, key in zip(entries, keys, strict=True)
         }
 
@@ -144,12 +147,6 @@ class Flagger:
         if entry.current is None or self.judgement(entry):
             return False
         return bool(self._judgements.failures(entry.item, entry.current.text))
-
-    def _check(self, entry: Entry, *, without_key: bool = False) -> list[Flag]:
-        pair = self._pair(entry)
-        if pair and without_key:
-            pair = replace(pair, answer=None)
-        return run_checks(pair) if pair else []
 
     def _open_flags(self, entry: Entry, found: list[Flag]) -> list[Flag]:
         """Add a judge's flags and the stored ones that no check decides, less those dismissed."""

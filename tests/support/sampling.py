@@ -109,11 +109,11 @@ PLANS = (
 
 def simulate(exam, plan, size, rate, trials):
     """Each trial's estimate, with the share of its population that is truly still faulty."""
-    store, rng = LanguageStore(exam, "de"), random.Random(f"{plan.__name__} {size} {rate}")
+    rng = random.Random(f"{plan.__name__} {size} {rate}")
     # The first subject is three times as faulty as the others.
     chances = {i.id: rate * (2 if i.subject == SUBJECTS[0] else 2 / 3) for i in exam.items()}
     for _ in range(trials):
-        store.events.clear()
+        store = LanguageStore(exam, "de")
         shutil.rmtree(exam.folder("de") / "samples", ignore_errors=True)
         faulty = {item_id for item_id, chance in chances.items() if rng.random() < chance}
         risk = {item_id: rng.gauss(1.5 * (item_id in faulty), 1) for item_id in chances}
