@@ -5,11 +5,13 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from math import ceil, fsum
 from typing import Any, NamedTuple
 
 from mmmlu.evaluating.eval_sets import EvalItem
 from mmmlu.evaluating.prompts import ModelRequest, Prompter
+from mmmlu.garbage import rarely_collected
 from mmmlu.hashing import GAP, digest_filled
 from mmmlu.models.language_model import (
     ContinuationScores,
@@ -145,10 +147,6 @@ class CachedModel:
     ) -> list[list[ModelResponse]]:
         by_item: list[RequestsByKey] = []
         by_head: dict[str, RequestsByKey] = {}
-        for item in items:
-            head = prompter.head(item)
-            by_item.append({self._key(each, head): each for each in prompter.requests(item)})
-            by_head.setdefault(head, {}).update(by_item[-1])
 
         def send(missing: RequestsByKey) -> Iterator[tuple[RequestsByKey, list[_Record]]]:
             groups = ([key for key in group if key in missing] for group in by_head.values())
@@ -156,17 +154,25 @@ class CachedModel:
             chunks = [{key: missing[key] for key in keys} for keys in _pack(groups, size)]
             return self._send(chunks, label)
 
-        requests = {key: request for group in by_head.values() for key, request in group.items()}
+        # Only until the model is asked: a model or a connection does leave cycles behind.
+        with rarely_collected():
+            for item in items:
+                head = prompter.head(item)
+                by_item.append({self._key(each, head): each for each in prompter.requests(item)})
+                by_head.setdefault(head, {}).update(by_item[-1])
+            requests = {key: each for group in by_head.values() for key, each in group.items()}
+            chunks = load_or_compute_chunks(
+                self._cache,
+                requests,
+                send,
+                to_json=self._to_json,
+                from_json=_from_json,
+                is_valid=self._is_valid,
+            )
+            cached = next(chunks)
         self.requests += len(requests)
         known: dict[str, _Record] = {}
-        for chunk in load_or_compute_chunks(
-            self._cache,
-            requests,
-            send,
-            to_json=self._to_json,
-            from_json=_from_json,
-            is_valid=self._is_valid,
-        ):
+        for chunk in chain([cached], chunks):
             known |= chunk
             for record in chunk.values():
                 self.tally.add(record)

@@ -83,14 +83,15 @@ def _sampling_notes(protocol: EvalProtocol) -> Iterator[str]:
 
 
 def _language_notes(
-    english_shots: Mapping[str, Sequence[str]], protocol: EvalProtocol
+    english_shots: Mapping[str, tuple[str, ...]], protocol: EvalProtocol
 ) -> Iterator[str]:
-    for lang, subjects in english_shots.items():
-        if subjects:
-            yield (
-                f"{lang}: the shots are in English for {some_of(subjects)}, "
-                "as they are not all translated."
-            )
+    for subjects in filter(None, dict.fromkeys(english_shots.values())):
+        tags = ", ".join(lang for lang in english_shots if english_shots[lang] == subjects)
+        yield (
+            f"{tags}: the shots are in English for {some_of(subjects)}, "
+            "as they are not all translated."
+        )
+    for lang in english_shots:
         if protocol.instructions == "native" and wording_language(lang, "native") == ENGLISH:
             yield f"{lang}: the instructions are in English, as there are none in it."
 

@@ -32,9 +32,9 @@ _WRAPPED_NAME = 22
 
 @dataclass(frozen=True)
 class ReportPage:
-    """`charts` are those that the page's buttons save."""
+    """`html` is in parts, to save a copy. `charts` are those that the page's buttons save."""
 
-    html: str
+    html: list[bytes]
     charts: list[Chart]
 
 
@@ -47,7 +47,7 @@ def render_page(report: ReportResult, loaded: Sequence[LoadedRun]) -> ReportPage
         charts.append(chart)
         return b64encode(zlib.compress(chart.svg.encode())).decode()
 
-    html = _template().render(
+    parts = _template().generate(
         report=report,
         comparison=comparison_sections(report),
         flipped=[flipped_for_page(run, ITEM_BYTES // len(loaded)) for run in loaded],
@@ -55,7 +55,7 @@ def render_page(report: ReportResult, loaded: Sequence[LoadedRun]) -> ReportPage
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
-    return ReportPage(html, charts)
+    return ReportPage([part.encode() for part in parts], charts)
 
 
 def _printed_parts(table: ReportTable) -> list[ReportTable]:

@@ -29,7 +29,7 @@ def write_report(
     check_not_run_data(out)
     page = cache(lambda: render_page(report, loaded))
     renderers: dict[str, Callable[[], Iterable[bytes]]] = {
-        ".html": lambda: [page().html.encode()],
+        ".html": lambda: page().html,
         ".json": lambda: [render_json(report).encode()],
         ".csv": lambda: [render_csv(report).encode()],
         ".md": lambda: [render_markdown(report).encode()],

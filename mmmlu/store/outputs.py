@@ -4,6 +4,7 @@ A file is ours if it still has the name and content that we gave it. The user's 
 those. A folder of ours also lists them itself, so that it is known on another machine.
 """
 
+import filecmp
 import hashlib
 import io
 from collections.abc import Collection, Iterable, Mapping
@@ -153,7 +154,6 @@ def _remove_emptied(folders: Iterable[Path], top: Path) -> None:
 
 
 def _holds(path: Path, content: bytes | Path) -> bool:
-    size = content.stat().st_size if isinstance(content, Path) else len(content)
-    if not path.is_file() or path.stat().st_size != size:
-        return False
-    return path.read_bytes() == (content.read_bytes() if isinstance(content, Path) else content)
+    if isinstance(content, Path):
+        return path.is_file() and filecmp.cmp(path, content, shallow=False)
+    return path.is_file() and path.read_bytes() == content

@@ -112,3 +112,16 @@ def test_snapshots_keep_flags_reviews_and_any_languages_mark_on_the_english(exam
     run, _ = evaluate(exam, "de")
     for lang in ("en", "de"):
         assert [s.id for s in run.snapshots(lang) if s.english_wrong] == [MOONS]
+
+
+def test_languages_that_lack_the_same_shots_share_one_note(exam):
+    shots = [item for item in exam.benchmark.items if item.split == "dev"]
+    for lang in ("de", "ja"):
+        translate_all(exam, lang, without=[shot.id for shot in shots])
+    translate_all(exam, "fr", without=[shots[0].id])
+    with served() as server:
+        notes = mmmlu.evaluate(exam, "all", model=server.spec, dry_run=True).notes
+    assert [note.partition(", as they")[0] for note in notes if "in English" in note] == [
+        "de, ja: the shots are in English for anatomy, astronomy",
+        "fr: the shots are in English for anatomy",
+    ]
