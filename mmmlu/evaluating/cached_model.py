@@ -33,6 +33,8 @@ from mmmlu.workers.pool import Pool
 
 ModelResponse = ContinuationScores | Reply | Failure
 RequestsByKey = dict[str, ModelRequest]
+_RequestPlace = tuple[EvalItem, int]
+"""An item and which of its requests. Prompts are long, so only those to be sent are kept."""
 
 _CPU_CHUNK = 32
 # A chunk ends with its longest reply, which the model writes alone. Many others should share it.
@@ -145,22 +147,28 @@ class CachedModel:
     def _ask_once(
         self, items: Sequence[EvalItem], prompter: Prompter, label: str
     ) -> list[list[ModelResponse]]:
-        by_item: list[RequestsByKey] = []
-        by_head: dict[str, RequestsByKey] = {}
+        by_item: list[list[str]] = []
+        by_head: dict[str, dict[str, _RequestPlace]] = {}
 
-        def send(missing: RequestsByKey) -> Iterator[tuple[RequestsByKey, list[_Record]]]:
-            groups = ([key for key in group if key in missing] for group in by_head.values())
+        def send(
+            missing: dict[str, _RequestPlace],
+        ) -> Iterator[tuple[RequestsByKey, list[_Record]]]:
+            made = {key: prompter.requests(item)[number] for key, (item, number) in missing.items()}
+            groups = ([key for key in group if key in made] for group in by_head.values())
             size = self._chunk_size(long_replies=prompter.protocol.reasons)
-            chunks = [{key: missing[key] for key in keys} for keys in _pack(groups, size)]
+            chunks = [{key: made[key] for key in keys} for keys in _pack(groups, size)]
             return self._send(chunks, label)
 
         # Only until the model is asked: a model or a connection does leave cycles behind.
         with rarely_collected():
             for item in items:
                 head = prompter.head(item)
-                by_item.append({self._key(each, head): each for each in prompter.requests(item)})
-                by_head.setdefault(head, {}).update(by_item[-1])
-            requests = {key: each for group in by_head.values() for key, each in group.items()}
+                places = {
+                    self._key(r, head): (item, n) for n, r in enumerate(prompter.requests(item))
+                }
+                by_item.append(list(places))
+                by_head.setdefault(head, {}).update(places)
+            requests = {key: place for group in by_head.values() for key, place in group.items()}
             chunks = load_or_compute_chunks(
                 self._cache,
                 requests,
@@ -268,7 +276,7 @@ def _respond(model: LanguageModel, chunk: RequestsByKey) -> list[_Record]:
 
 
 def _from_json(stored: Mapping[str, Any]) -> _Record:
-    fields = dict(stored, adapted=tuple(stored.get("adapted", ())))
+    fields: dict[str, Any] = dict(stored, adapted=tuple(stored.get("adapted", ())))
     made = fields.pop("device", ""), fields.pop("dtype", ""), fields.pop("seconds", 0.0)
     if "logprobs" in fields:
         return _Record(ContinuationScores(tuple(fields.pop("logprobs")), **fields), *made)

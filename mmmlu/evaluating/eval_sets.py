@@ -106,23 +106,22 @@ class EvalSet:
         return self.only(set().union(*ids_by_language)) if ids_by_language else self
 
 
-class TranslatedSets(DiskList[EvalSet]):
-    """The sets of the languages other than English. `english_shots` is by language, in memory."""
+@dataclass(frozen=True)
+class EvalSets:
+    """The English set, and the set of each other language that has something to score.
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.english_shots: dict[str, tuple[str, ...]] = {}
+    Several languages wait on disk. `english_shots` is that of each, known without reading it.
+    """
 
-    def append(self, value: EvalSet) -> None:
-        super().append(value)
-        self.english_shots[value.lang] = value.english_shots
+    english: EvalSet
+    translated: list[EvalSet] | DiskList[EvalSet]
+    english_shots: Mapping[str, tuple[str, ...]]
 
 
 @rarely_collected()
 def load_eval_sets(
     exam: Exam, lang: Languages, text: TextKind, shots: int, subset: Subset | None
-) -> tuple[EvalSet, TranslatedSets]:
-    """The English set, and the set of each other language that has something to score."""
+) -> EvalSets:
     tags = [tag for tag in exam.select_languages(lang) if tag != ENGLISH]
     items = exam.items()
     if not items:
@@ -132,25 +131,29 @@ def load_eval_sets(
         # The shots were chosen first, so that an item's prompt is the same in every subset.
         english = english.only(subset.ids)
     total = len(english.items)
-    translated = TranslatedSets()
+    translated: list[EvalSet] | DiskList[EvalSet] = DiskList() if tags[1:] else []
     ids: set[str] = set()
-    partial, problems = [], []
-    for tag in tags:
-        eval_set = _translated_set(LanguageStore(exam, tag), english, text)
+    english_shots, partial, problems = {}, [], []
+
+    def add(eval_set: EvalSet) -> None:
         if not eval_set.items:
             problems.append(_nothing_to_score(exam, eval_set, text))
-            continue
+            return
         translated.append(eval_set)
         ids.update(eval_set.ids)
+        english_shots[eval_set.lang] = eval_set.english_shots
         if len(eval_set.entries) < total:
-            partial.append(f"{tag} {len(eval_set.entries):,}")
+            partial.append(f"{eval_set.lang} {len(eval_set.entries):,}")
+
+    for tag in tags:
+        add(_translated_set(LanguageStore(exam, tag), english, text))
     if problems and not translated:
         raise MmmluError("\n".join(problems))
     for problem in problems:
         log.warning("%s", problem)
     if partial:
         log.info("Of the %s items, only some are translated: %s.", f"{total:,}", ", ".join(partial))
-    return english.only(ids) if translated else english, translated
+    return EvalSets(english.only(ids) if translated else english, translated, english_shots)
 
 
 def _in_english(items: Iterable[Item]) -> list[EvalItem]:

@@ -136,7 +136,8 @@ def _score_all(
             f"No item fits in the context of {plan.profile.spec.name}, even with no shots. "
             f"Use {advice}a model with a longer context."
         )
-    return languages, chain(zip(plan.translated, scored, strict=True), [(english_set, english)])
+    translated = ((plan.translated[number], scored[number]) for number in range(len(scored)))
+    return languages, chain(translated, [(english_set, english)])
 
 
 def _manifest(

@@ -30,7 +30,7 @@ class EvalPlan:
     """All that is decided before the model loads. `notes` say where it differs from the request."""
 
     english: EvalSet
-    translated: DiskList[EvalSet]
+    translated: list[EvalSet] | DiskList[EvalSet]
     protocol: EvalProtocol
     probes: Sequence[EvalPass]
     profile: ModelProfile
@@ -53,7 +53,8 @@ def make_plan(
     token_cache: ResultCache | None,
 ) -> EvalPlan:
     asked = choose_protocol(protocol_name, shots, modifiers)
-    english, translated = load_eval_sets(exam, lang, text, asked.shots, subset)
+    sets = load_eval_sets(exam, lang, text, asked.shots, subset)
+    english, translated = sets.english, sets.translated
     probes = choose_probes(robustness, english)
     profile = profile_model(as_spec(model), workers_choose=workers.ray is not None)
     last_items = {item.subject: item for item in english.items}
@@ -63,7 +64,7 @@ def make_plan(
     notes = (
         *_shot_notes(shot_counts, asked.shots),
         *_sampling_notes(protocol),
-        *_language_notes(translated.english_shots, protocol),
+        *_language_notes(sets.english_shots, protocol),
         *_vocabulary_notes(chain([english], translated), counter),
     )
     return EvalPlan(english, translated, protocol, probes, profile, counter, notes, subset)

@@ -81,9 +81,8 @@ def score_responses(
         tags = _languages_to_score(file, lang)
         reading = _reading_protocol(protocol, shots, answer_reader, has_text=file.has_text)
         drawn = choose_subset(exam, subset, seed)
-        scored = _score_file(
-            file, *load_eval_sets(exam, tags, text, shots=0, subset=drawn), reading
-        )
+        sets = load_eval_sets(exam, tags, text, shots=0, subset=drawn)
+        scored = _score_file(file, sets.english, sets.translated, reading)
         signature = replace(
             sign_items(make_signature(exam, text, reading, model=model or path.stem), exam, drawn),
             protocol=protocol or _NO_PROTOCOL,

@@ -71,6 +71,7 @@ def save_run(
             save_results(staging, lang, each.results)
             for probe, results in each.probes.items():
                 save_results(staging, lang, results, probe)
+            del eval_set, each  # Or they would stay in memory while the next language is read.
     return run
 
 

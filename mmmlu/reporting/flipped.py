@@ -5,7 +5,7 @@ A file holds them all, and the page as many as fit.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
@@ -65,9 +65,9 @@ def _file_side(text: ItemText, result: ItemAnswer) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class FlippedItems:
-    """`data` is JSON that may stand in a script element."""
+    """`data` is JSON that may stand in a script element. It is in pieces, as it is large."""
 
-    data: str
+    data: list[str]
     shown: int
     total: int
 
@@ -89,10 +89,11 @@ def flipped_for_page(run: LoadedRun, budget: int) -> FlippedItems:
         lang: {"name": language_name(lang), "dir": "rtl" if is_right_to_left(lang) else "ltr"}
         for lang in run.answers
     }
-    data = (
-        f'{{"languages":{_script_json(languages)},'
-        f'"english":{{{",".join(english.values())}}},"items":[{",".join(items)}]}}'
-    )
+    data = [
+        f'{{"languages":{_script_json(languages)},"english":{{',
+        *_with_commas(english.values()),
+    ]
+    data += ['},"items":[', *_with_commas(items), "]}"]
     return FlippedItems(data, len(items), sum(map(len, cells)))
 
 
@@ -134,6 +135,10 @@ def _text_and_answer(text: ItemText, result: ItemAnswer) -> dict[str, object]:
     if result.predicted or not (reply := result.response):
         return side
     return side | {"reply": last_characters(reply, _REPLY_END)}
+
+
+def _with_commas(pieces: Iterable[str]) -> list[str]:
+    return [each for piece in pieces for each in (",", piece)][1:]
 
 
 def _script_json(value: object) -> str:

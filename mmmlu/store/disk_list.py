@@ -16,36 +16,31 @@ _BYTES_KEPT_IN_MEMORY = 4_000_000
 
 
 class DiskList(Generic[T]):
-    """Only the newest value stays in memory. Reading any other one makes a copy of it."""
+    """Reading a value makes a copy of it."""
 
     def __init__(self, values: Iterable[T] = ()) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, _discard, self._file)
         self._bounds = array("q", [0])
-        self._newest: list[T] = []
         self.extend(values)
 
     def append(self, value: T) -> None:
         self.extend([value])
 
     def extend(self, values: Iterable[T]) -> None:
-        waiting = [*self._newest, *values]
         try:
             self._file.seek(self._bounds[-1])
-            for value in waiting[:-1]:
+            for value in values:
                 self._bounds.append(self._bounds[-1] + self._file.write(pickle.dumps(value)))
             self._file.flush()
         except OSError as error:
             # A full disk names no file.
             raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
-        self._newest = waiting[-1:]
 
     def __len__(self) -> int:
-        return len(self._bounds) - 1 + len(self._newest)
+        return len(self._bounds) - 1
 
     def __getitem__(self, index: int) -> T:
-        if index == len(self._bounds) - 1:
-            return self._newest[0]
         start = self._file.seek(self._bounds[index])
         value: T = pickle.loads(self._file.read(self._bounds[index + 1] - start))
         return value
