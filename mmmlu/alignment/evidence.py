@@ -222,7 +222,8 @@ def _t_density(errors: Floats, noise: Floats) -> Floats:
     falloff *= falloff
     falloff += 1
     falloff *= falloff
-    return np.divide(np.float32(_T_PEAK) * inverse, falloff, out=falloff)
+    np.divide(np.float32(_T_PEAK) * inverse, falloff, out=falloff)
+    return falloff
 
 
 def text_tokens(text: str, lang: str) -> TokenSet:

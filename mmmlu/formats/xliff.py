@@ -145,7 +145,7 @@ def _read_unit_1(unit: Element, comments: tuple[str, ...], spaced: bool) -> Retu
 
 def _parts(unit: Element) -> dict[str, Element]:
     """The first child of each name. One pass is much faster than a search for each."""
-    return {_local_name(child): child for child in unit[::-1]}
+    return {_local_name(child): child for child in unit.iterchildren(reversed=True)}
 
 
 def _restore_spacing(target: Element, segmented: Element, spaced: bool) -> None:
