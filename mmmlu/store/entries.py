@@ -131,8 +131,10 @@ def resolve(
     `translations` and `events` come oldest first.
     """
     if not (events or stale):
-        ranked = _ranked(translations, text)
-        return Entry(item, ranked[-1], "unreviewed") if ranked else Entry(item, None, "missing")
+        if not (ranked := _ranked(translations, text)):
+            return Entry(item, None, "missing")
+        best = ranked[-1]
+        return Entry(item, best, "edited" if best.origin == "reviewed" else "unreviewed")
     standing = standing_events(events)
     edits = [] if text == "machine" else _latest(standing, "edit")
     edited = _edited_texts(edits)
