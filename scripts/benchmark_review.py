@@ -7,6 +7,7 @@ start to the first open item is that of a first start. Its target is under 3 s.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import statistics
@@ -25,12 +26,18 @@ import mmmlu
 
 SMALL = 100
 TIME_A_KEY = """([key, watched]) => new Promise((done) => {
-  new MutationObserver((_, observer) => {
+  new MutationObserver(([{ target }], observer) => {
+    if (target.textContent === "Saving…") return;
     observer.disconnect();
     requestAnimationFrame(() => done(performance.now() - start));
   }).observe(document.getElementById(watched), { childList: true });
   const start = performance.now();
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+})"""
+
+# Playwright's own wait looks only twice a second.
+WAIT_FOR_AN_ITEM = """new Promise(function look(done) {
+  document.querySelector("textarea") ? done() : requestAnimationFrame(() => look(done));
 })"""
 
 
@@ -58,7 +65,7 @@ def measure(browser: Browser, source: Path, size: int, steps: int) -> dict[str, 
             try:
                 page = browser.new_page()
                 page.goto(server.stdout.readline().strip())
-                page.wait_for_selector("textarea", timeout=0)
+                page.evaluate(WAIT_FOR_AN_ITEM)
                 usable = time.perf_counter() - started
                 page.wait_for_selector("#progress-text:has-text('done')", timeout=0)
                 checked = time.perf_counter() - started
@@ -87,6 +94,7 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=14_042, help="the larger size")
     parser.add_argument("--steps", type=int, default=30, help="items to edit at each size")
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(mmmlu.__file__).parent, quiet=1)  # As an install does.
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         small, large = (

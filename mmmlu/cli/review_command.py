@@ -1,5 +1,6 @@
 """`mmmlu review`: serve the review page until Ctrl+C."""
 
+import gc
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -50,6 +51,7 @@ def run(
         sample=sample,
         seed=seed,
     )
+    gc.freeze()  # Or the collector would stall the page to search the whole exam for cycles.
     with server, suppress(KeyboardInterrupt):
         print(json.dumps({"url": server.url}) if as_json else server.url, flush=True)
         if host or names:

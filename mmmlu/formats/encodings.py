@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from mmmlu.errors import MmmluError, UsageError, file_error
 from mmmlu.languages import ENGLISH, base_language, language_script
 from mmmlu.package_data import read_toml
@@ -22,6 +20,8 @@ class UndecodableError(MmmluError):
 
 def decode(content: bytes, path: Path, encoding: str | None, lang: str | None) -> str:
     """Read Unicode or a code page of `lang`. Only a byte-order mark outranks `encoding`."""
+    from charset_normalizer import from_bytes
+
     pages = _code_pages(lang or ENGLISH)
     found = from_bytes(
         content, cp_isolation=[*_UNICODE, *pages], threshold=_MOST_NOISE, preemptive_behaviour=False

@@ -222,9 +222,7 @@ def _item_view(snapshot: LanguageSnapshot, item_id: str) -> JsonView:
 def _repeats_view(snapshot: LanguageSnapshot, item_id: str, field: str) -> list[JsonView]:
     """The other items that have this field's English, and a settled text to put a fix in."""
     english = snapshot.row(item_id).entry.item.text.fields.get(field, "")
-    repeats: dict[str, list[str]] = {}
-    for other_id, name in snapshot.queue.repeats.get(english.strip(), ()):
-        repeats.setdefault(other_id, []).append(name)
+    repeats = snapshot.queue.fields_with(english)
     entries = (snapshot.row(other_id).entry for other_id in repeats if other_id != item_id)
     return [
         {
@@ -262,7 +260,7 @@ def _fields(snapshot: LanguageSnapshot, row: QueueRow) -> Iterator[JsonView]:
             "flags": [asdict(flag) for flag in row.flags if flag.field == name],
             "words": [asdict(span) for span in snapshot.flagger.worst_words(row.entry, name)],
             "terms": [{**asdict(term), "met": term.is_met_by(texts[name])} for term in terms],
-            "repeats": len(snapshot.queue.repeats[english.strip()]) - 1,
+            "repeats": snapshot.queue.uses(english) - 1,
         }
 
 

@@ -89,14 +89,13 @@ class ReviewQueue:
     ) -> None:
         self.rows: dict[str, QueueRow] = {}
         self.unchecked = {entry.item.id: entry for entry in entries}
-        self.repeats: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._items = [entry.item for entry in entries]
+        self._uses = Counter(_english_texts(self._items))
         self.is_complete = False
         self._progress = Counter(todo=0, done=0)
         self._store, self._flagger, self._ranking = store, flagger, ranking
         self._missed = ranking.missed(flagger.lang)
         self._draws = _numbered(sampled_ids(store))
-        for entry in entries:
-            self._note_repeats(entry.item)
 
     @property
     def progress(self) -> dict[str, int]:
@@ -117,15 +116,25 @@ class ReviewQueue:
         if old := self.rows.get(item.id):
             self._progress.subtract({"todo": old.todo, "done": old.done})
         elif not self.unchecked.pop(item.id, None):
-            self._note_repeats(item)
+            self._items.append(item)
+            self._uses.update(_english_texts([item]))
         missed = entry.current is not None and self._missed.get(item.id) == entry.current.text.hash
         risk = self._flagger.risk(entry, flags)
         row = self.rows[item.id] = QueueRow(entry, flags, risk, missed, self._draws.get(item.id, 0))
         self._progress.update({"todo": row.todo, "done": row.done})
 
-    def _note_repeats(self, item: Item) -> None:
-        for name, english in item.text.fields.items():
-            self.repeats[english.strip()].append((item.id, name))
+    def uses(self, english: str) -> int:
+        """How many fields have this English."""
+        return self._uses[english.strip()]
+
+    def fields_with(self, english: str) -> dict[str, list[str]]:
+        """The names of the fields that have this English, by item id."""
+        wanted, found = english.strip(), defaultdict(list)
+        for item in self._items:
+            for name, text in item.text.fields.items():
+                if text.strip() == wanted:
+                    found[item.id].append(name)
+        return dict(found)
 
     def _draw_sample(self) -> None:
         rows = list(self.rows.values())
@@ -136,6 +145,10 @@ class ReviewQueue:
         for row in rows:
             if row.draw != self._draws.get(row.entry.item.id, 0):
                 self.put(row.entry, row.flags)
+
+
+def _english_texts(items: Iterable[Item]) -> list[str]:
+    return [text.strip() for item in items for text in (item.text.question, *item.text.choices)]
 
 
 def _numbered(ids: Iterable[str]) -> dict[str, int]:

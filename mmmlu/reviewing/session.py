@@ -23,7 +23,7 @@ from mmmlu.store.files import timestamp
 from mmmlu.store.reviews import Action, Event, ReviewWriter
 from mmmlu.todo import has_work, text_action
 
-CHUNK_ITEMS = 250
+CHUNK_ITEMS = 100
 """How many items join the queue at a time."""
 
 # Updating a row holds the lock. After a large returned file, a reload keeps saves quick.

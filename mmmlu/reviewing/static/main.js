@@ -12,6 +12,7 @@ import { describeSession, session } from "./session.js";
 
 const MILLISECONDS_BETWEEN_LOOKS = 3000;
 const MILLISECONDS_WHILE_CHECKING = 500;
+const MILLISECONDS_WHILE_EMPTY = 100;
 const MILLISECONDS_AFTER_TYPING = 250;
 const WHILE_LOADING = byId("empty").textContent;
 
@@ -128,7 +129,8 @@ async function keepFollowing(wasCutOff = false) {
 }
 
 function followLater(isCutOff = false) {
-  setTimeout(keepFollowing, queue.unchecked ? MILLISECONDS_WHILE_CHECKING : MILLISECONDS_BETWEEN_LOOKS, isCutOff);
+  const whileChecking = item ? MILLISECONDS_WHILE_CHECKING : MILLISECONDS_WHILE_EMPTY;
+  setTimeout(keepFollowing, queue.unchecked ? whileChecking : MILLISECONDS_BETWEEN_LOOKS, isCutOff);
 }
 
 async function setLanguage(language) {
