@@ -1,6 +1,8 @@
 """The English items as they were last read, so that only the first command parses and hashes."""
 
+import json
 import logging
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,7 +21,7 @@ _FEWEST_BYTES = 200_000
 
 
 def load_english(name: str, source: str, open_cache: Callable[[], ResultCache]) -> Benchmark:
-    """Read an exam from the cache, unless its files or the reader have changed.
+    """Read an exam from the cache, unless it is damaged, or its files or the reader have changed.
 
     The warnings of the first reading are given each time.
     """
@@ -27,16 +29,24 @@ def load_english(name: str, source: str, open_cache: Callable[[], ResultCache]) 
     if not (key := _fingerprint(paths)):
         return read_benchmark(name, source, paths)
     with suppress(OSError):
-        if (stored := open_cache().load([name]).get(name)) and stored["key"] == key:
-            for warning in stored["warnings"]:
-                log.warning("%s", warning)
-            return _from_json(name, source, stored)
+        match open_cache().load([name]).get(name):
+            case [seal, str(content)] if seal == _seal(key, content):
+                stored = json.loads(content)
+                for warning in stored["warnings"]:
+                    log.warning("%s", warning)
+                return _from_json(name, source, stored)
     with _noting_warnings() as warnings:
         benchmark = read_benchmark(name, source, paths)
     if log.isEnabledFor(logging.WARNING):
+        content = json.dumps({"warnings": warnings, **_to_json(benchmark)})
         with suppress(OSError):
-            open_cache().save({name: {"key": key, "warnings": warnings, **_to_json(benchmark)}})
+            open_cache().save({name: [_seal(key, content), content]})
     return benchmark
+
+
+def _seal(key: str, content: str) -> str:
+    """SQLite would not notice a changed byte, and that byte may be an answer."""
+    return digest(key, zlib.crc32(content.encode(errors="replace")))
 
 
 def _fingerprint(paths: Sequence[Path]) -> str | None:

@@ -175,6 +175,15 @@ def test_a_changed_key_is_read_though_the_file_keeps_its_size_and_time(large_exa
     assert large_exam().items[0].letter == "C"
 
 
+@pytest.mark.parametrize(("old", "new"), [(b"0, 1,", b"0, 2,"), (b"items", b"itemr")])
+def test_a_cache_with_one_changed_byte_is_not_believed(large_exam, tmp_path, old, new):
+    first = large_exam()
+    path = tmp_path / ".mmmlu" / "english.sqlite"
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    assert large_exam() == first
+
+
 def test_a_dry_run_caches_no_english(large_exam, tmp_path):
     large_exam(remember=False)
     assert not (tmp_path / ".mmmlu").exists()
