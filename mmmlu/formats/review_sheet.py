@@ -120,12 +120,17 @@ def _review_rows(items: Sequence[OutgoingItem], columns: Sequence[str]) -> Itera
             "Ref": str(field.reference),
         }
         height = _row_height(row)
-        if height == _TALLEST_ROW and max(map(len, row.values())) > _LONGEST_CELL:
+        if height == _TALLEST_ROW and max(map(_cell_length, row.values())) > _LONGEST_CELL:
             raise MmmluError(
                 f"{item.id} ({name}) is longer than the {_LONGEST_CELL:,} characters that a "
                 "spreadsheet cell holds. Send an .xlf file, or leave its subject out."
             )
         yield _ROW_KINDS.index((name == QUESTION, asked)), height, in_order(empty | row)
+
+
+def _cell_length(text: str) -> int:
+    """A spreadsheet counts an emoji or a rare Chinese character as two."""
+    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def _drop_down(choices: Iterable[str], prompt: str) -> dict[str, object]:

@@ -12,7 +12,8 @@ _FIRST_SHEET = "xl/worksheets/sheet1.xml"
 _BELOW_HEADER = re.compile(r"(?<=</row>)(.*)(?=</sheetData>)", re.DOTALL)
 _STYLE = re.compile(r' s="(\d+)"')
 # Excel writes a carriage return as _x000D_, so text that looks like such a code needs one too.
-_STARTS_A_CODE = re.compile(r"_(?=x[0-9A-Fa-f]{4}[_\r])")
+# LibreOffice also reads shorter codes.
+_STARTS_A_CODE = re.compile(r"_(?=x[0-9A-Fa-f]{1,4}[_\r])")
 
 TextRow = tuple[int, int, Sequence[str]]
 """Which pattern a row follows, its height in points, and up to 26 texts."""

@@ -274,3 +274,10 @@ def test_text_that_looks_like_a_workbooks_own_markup_returns_whole(tmp_path):
     fields = [OutgoingField(Reference("h0123456789", 1, "A"), "x", text, "", []) for text in texts]
     (tmp_path / "a.xlsx").write_bytes(write_sheet([OutgoingItem("id", fields)], "ja"))
     assert [row.readings[0].target for row in read_sheet(tmp_path / "a.xlsx").fields] == texts
+
+
+@pytest.mark.parametrize("text", ["x" * 32_768, "𠮷" * 16_384], ids=["letters", "surrogate pairs"])
+def test_text_that_a_cell_would_cut_is_refused(text):
+    field = OutgoingField(Reference("h0123456789", 1, "A"), "x", text, "", [])
+    with pytest.raises(mmmlu.MmmluError, match=r"id \(A\) is longer"):
+        write_sheet([OutgoingItem("id", [field])], "ja")

@@ -40,6 +40,7 @@ AWKWARD = [
     *("1/2", "-10%", "=x+1", "TRUE", "007", "x < 3 & y", "one\ntwo\n\nthree", "#N/A", "1.50"),
     *("@home", "'quoted", '"a", b; c', "two  spaces", "<b>&amp;</b>", "_x0041_", "form\x0cfeed"),
     *("None", "1e5", "12:30", "𠮷 a\u00a0b"),
+    *("a_xD_b", "v_x1_2", "_x00e_", "E_xy"),
 ]
 
 
