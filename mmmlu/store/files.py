@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -49,7 +50,8 @@ def staged(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def staging_beside(path: Path) -> Iterator[Path]:
-    """Yield a hidden name beside `path`, and remove whatever is left under it."""
+    """Yield a hidden name beside `path`, and remove whatever is left of it and its new folders."""
+    new_folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
     path.parent.mkdir(parents=True, exist_ok=True)
     staging = path.with_name(f".{secrets.token_hex(4)}.partial")
     try:
@@ -63,6 +65,9 @@ def staging_beside(path: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
         with suppress(OSError):
             staging.unlink()
+        with suppress(OSError):
+            for folder in new_folders:
+                folder.rmdir()
 
 
 def fill(staging: Path, content: bytes | Iterable[bytes]) -> None:

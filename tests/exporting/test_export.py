@@ -81,7 +81,7 @@ def test_an_error_in_a_later_language_leaves_no_file(german, workspace, out):
         path.write_text("damaged")
     with pytest.raises(mmmlu.MmmluError, match="damaged"):
         mmmlu.export(german, ["de", "fr"], workspace / "exports" / out)
-    assert not any(path.is_file() for path in (workspace / "exports").rglob("*"))
+    assert not (workspace / "exports").exists()
 
 
 def test_datasets_opens_the_folder(german, workspace, tmp_path):
