@@ -130,6 +130,11 @@ class Glossary:
                     taken.append((match.start, match.end))
         return sorted(kept, key=lambda match: match.start)
 
+    def entries_in(self, texts: Iterable[str], subject: str) -> tuple[GlossaryEntry, ...]:
+        """The entries of the terms in these English texts, each once."""
+        matches = (match for text in texts for match in self.terms_in(text, subject))
+        return tuple(dict.fromkeys(match.entry for match in matches))
+
     def _candidates(self, english: str, subject: str) -> list[GlossaryEntry]:
         by_word = self._index(subject)
         words = filter(by_word.__contains__, ("", *_WORD.findall(english.casefold())))

@@ -83,12 +83,11 @@ def judge_request(
     subject: str, english: ItemText, text: ItemText, glossary: Glossary
 ) -> JudgeRequest:
     wording = read_toml("judge.toml")
-    matches = (m for field in english.fields.values() for m in glossary.terms_in(field, subject))
     notes = (
         wording[entry.kind].format(
             term=entry.term, translation='" or "'.join((entry.translation, *entry.alternatives))
         )
-        for entry in dict.fromkeys(match.entry for match in matches)
+        for entry in glossary.entries_in(english.fields.values(), subject)
     )
     return JudgeRequest(subject, glossary.lang, english, text, tuple(notes))
 

@@ -251,7 +251,7 @@ def _fields(snapshot: LanguageSnapshot, row: QueueRow) -> Iterator[JsonView]:
     item, back = row.entry.item, snapshot.flagger.back_translation(row.entry)
     texts = working_text(row.entry).fields
     for name, english in item.text.fields.items():
-        terms = dict.fromkeys(m.entry for m in snapshot.glossary.terms_in(english, item.subject))
+        terms = snapshot.glossary.entries_in([english], item.subject)
         yield {
             "name": name,
             "english": english,

@@ -3,14 +3,14 @@
 Each part of a field is copied, or fixed by the glossary, or left as a slot for the model to fill.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
 
 from mmmlu.checks.verdict import check_translation
 from mmmlu.flags import Flag
-from mmmlu.glossary import Glossary, GlossaryEntry
+from mmmlu.glossary import Glossary
 from mmmlu.hashing import digest
 from mmmlu.items import QUESTION, ItemText
 from mmmlu.languages import ENGLISH, script_of
@@ -137,7 +137,7 @@ def _as_one_request(
 ) -> dict[str, FieldDraft]:
     """Ask for all fields with words. Those that the glossary fixes help to explain the others."""
     texts = {name: text for name, text in texts.items() if has_words(text)}
-    terms = _terms(texts.values(), subject, glossary)
+    terms = glossary.entries_in(texts.values(), subject)
     request = TranslationRequest(texts, ENGLISH, glossary.lang, terms, subject, reasons=reasons)
     return {
         name: [_fixed(text, subject, glossary) or Slot(request, name)]
@@ -148,7 +148,7 @@ def _as_one_request(
 @lru_cache(maxsize=1 << 12)
 def _as_sentences(text: str, subject: str, glossary: Glossary) -> FieldDraft:
     def draft(sentence: str) -> Translated | Slot:
-        terms = _terms([sentence], subject, glossary)
+        terms = glossary.entries_in([sentence], subject)
         request = TranslationRequest({TEXT: sentence}, ENGLISH, glossary.lang, terms)
         return _fixed(sentence, subject, glossary) or Slot(request)
 
@@ -172,11 +172,6 @@ def _as_stock_option(english: str, own: FieldDraft) -> FieldDraft:
 def _fixed(text: str, subject: str, glossary: Glossary) -> Translated | None:
     fixed = glossary.whole_segment(text, subject)
     return Translated(fixed) if fixed else None
-
-
-def _terms(texts: Iterable[str], subject: str, glossary: Glossary) -> tuple[GlossaryEntry, ...]:
-    matches = (match for text in texts for match in glossary.terms_in(text, subject))
-    return tuple(dict.fromkeys(match.entry for match in matches))
 
 
 def _fill_field(name: str, field: FieldDraft, answers: Answers) -> Translated | Failure:
