@@ -23,6 +23,7 @@ from statistics import median
 
 REGIONS = ["US", "BR", "PE", "CA", "AU", "DE", "FR", "GB", "TH", "PH", "SG", "MX", "AR"]
 TAGS = ["ja", *(f"ja-{region}" for region in REGIONS)]
+ENDINGS = ["", *"ねよさなわぞぜのやもとしけ"]
 EVAL = "eval --lang all --model openai:instant --protocol letter --base-url {url}"
 # The sum is of the steps that are not in brackets.
 STEPS = {
@@ -95,8 +96,8 @@ def write_inputs(folder, data, size, tags):
             files[f"en/{split}/{subject}_{split}.csv"].append(
                 [*marked(english, english, mark), key]
             )
-            for place, tag in enumerate(tags):
-                texts = marked(japanese, english, "ね" * place + mark)
+            for tag, ending in zip(tags, ENDINGS, strict=False):
+                texts = marked(japanese, english, ending + mark)
                 files[f"{tag}.csv"].append([item_id, *texts, key])
     for name, rows in files.items():
         write_csv(folder / name, rows)
