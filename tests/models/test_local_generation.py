@@ -91,24 +91,28 @@ def test_half_precision_keeps_the_refilled_batch(tiny_folder):
     assert load_model(ModelSpec(str(tiny_folder("llama")), dtype="bfloat16")).refilling_generator
 
 
-def reordered_layers(model):
-    layers = [layer for layer in model.network.modules() if isinstance(layer, torch.nn.Linear)]
+def reordered_layers(part):
+    layers = [layer for layer in part.modules() if isinstance(layer, torch.nn.Linear)]
     return {layer.weight.is_mkldnn for layer in layers}
 
 
-@pytest.mark.parametrize("most_rows", [2, 1000])
-def test_reordered_weights_write_and_score_the_same(tmp_path, monkeypatch, most_rows):
-    monkeypatch.setattr(linear, "_MOST_ROWS", most_rows)
+@pytest.mark.parametrize("size_bits", [1, 20], ids=["padded", "exact"])
+def test_reordered_weights_write_and_score_the_same(tmp_path, monkeypatch, size_bits):
+    monkeypatch.setattr(linear, "_SIZE_BITS", size_bits)
     folder = tiny_model(tmp_path, tie_word_embeddings=True, attention_bias=True)
-    model = load_model(ModelSpec(str(folder)))
+    model, plain = (load_model(ModelSpec(str(folder))) for _ in range(2))
     if not linear.can_reorder(model.network):
         pytest.skip("needs oneDNN on an x86 processor")
-    to_score = [ScoreRequest(Prompt("Answer:"), (" A", " B"))]
-    [before] = model.score(to_score)
-    assert reordered_layers(model) == {False}
+    linear.restore_weights(plain.network)
+    to_score = [ScoreRequest(Prompt(f"{SHOTS}Answer:"), (" A", " B"))]
+    expected = pytest.approx(plain.score(to_score)[0].logprobs, abs=1e-4)
+    assert model.score(to_score)[0].logprobs == expected
+    assert reordered_layers(model.network.model) == {True}
+    assert model.network.lm_head.weight is model.network.get_input_embeddings().weight
+
     assert model.generate(requests_for(SHOTS)) == greedy_replies(folder, requests_for(SHOTS))
-    assert reordered_layers(model) == {True}
-    assert model.score(to_score)[0].logprobs == pytest.approx(before.logprobs, abs=1e-4)
+    assert reordered_layers(model.network) == {True}
+    assert model.score(to_score)[0].logprobs == expected
 
 
 def test_reordered_weights_that_disagree_are_put_back(tiny_folder, monkeypatch):
@@ -116,9 +120,10 @@ def test_reordered_weights_that_disagree_are_put_back(tiny_folder, monkeypatch):
     monkeypatch.setattr(linear._ReorderedLinear, "forward", lambda *call: right(*call) * 1.05)
     folder = tiny_folder("llama")
     model = load_model(ModelSpec(str(folder)))
+    assert reordered_layers(model.network) == {False}
     assert model.generate(requests_for()) == greedy_replies(folder, requests_for())
     assert model.refilling_generator
-    assert reordered_layers(model) == {False}
+    assert reordered_layers(model.network) == {False}
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "gemma3"])

@@ -1,7 +1,8 @@
 """Linear layers whose weights lie in the order that oneDNN multiplies them in.
 
 torch's own product copies a weight into such an order at every call. With the few rows of one step
-of generation, that takes longer than the arithmetic.
+of generation, that takes longer than the arithmetic. And on AMD's processors it leaves AVX-512
+unused, so oneDNN is twice as fast there with many rows too.
 """
 
 import torch
@@ -11,16 +12,23 @@ from mmmlu.models.runtime import release_freed_memory
 
 # oneDNN chooses the order for a product of this many rows. Any number above 1 gives the same speed.
 _TYPICAL_ROWS = 16
-# Past this, the copy is a small part of the work. And oneDNN keeps code for each number of rows.
-_MOST_ROWS = 128
+# oneDNN keeps about 1 MB for each shape of product. So rows are padded up to one of 16 sizes
+# between a power of two and the next.
+_SIZE_BITS = 5
 
 
 class _ReorderedLinear(torch.nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if input.numel() > _MOST_ROWS * input.shape[-1]:
-            return torch.nn.functional.linear(input, self.weight.to_dense(), self.bias)
+        count = input.shape[:-1].numel()
+        padding = -count % 2 ** max(0, count.bit_length() - _SIZE_BITS)
+        if not padding:
+            return self._product(input)
+        rows = torch.nn.functional.pad(input.flatten(0, -2), (0, 0, 0, padding))
+        return self._product(rows)[:count].view(*input.shape[:-1], -1)
+
+    def _product(self, rows: torch.Tensor) -> torch.Tensor:
         product = torch.ops.mkldnn._linear_pointwise
-        output: torch.Tensor = product(input, self.weight, self.bias, "none", [], "")
+        output: torch.Tensor = product(rows, self.weight, self.bias, "none", [], "")
         return output
 
 
@@ -34,9 +42,9 @@ def can_reorder(network: Network) -> bool:
     )
 
 
-def reorder_weights(network: Network) -> None:
+def reorder_weights(part: torch.nn.Module) -> None:
     """Replace each linear layer's weight. Only a head that shares the embedding's is held twice."""
-    for layer in network.modules():
+    for layer in part.modules():
         if type(layer) is torch.nn.Linear:
             weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _TYPICAL_ROWS)
             _convert(layer, _ReorderedLinear, weight)

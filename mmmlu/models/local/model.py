@@ -238,9 +238,13 @@ class _ShortcutTests:
         first, *others = self._prompts
         rows = [TokenRow(first[3:9]), TokenRow(first, first[1:3]), *map(TokenRow, others)]
         expected = {row: self.plain.read([row])[0] for row in rows}
-        for build in (PackedReader, ForkedReader):
-            if self._passes(partial(self._try_reader, build, expected)):
-                return build(self._network)
+        packed = partial(self._try_reader, PackedReader, expected)
+        if self._passes(packed):
+            # Scoring gives the head few rows, and its weight may be the embedding's too.
+            self._reorder(self._network.get_decoder(), packed)
+            return PackedReader(self._network)
+        if self._passes(partial(self._try_reader, ForkedReader, expected)):
+            return ForkedReader(self._network)
         log.info("This architecture cannot share a prefix between prompts, so scoring is slower.")
         return self.plain
 
@@ -251,11 +255,8 @@ class _ShortcutTests:
         if not isinstance(reader, PackedReader):
             return None
         generator = RefillingGenerator(self._network, self._tokenizer, reader, reading, limits)
-        if can_reorder(self._network):
-            if self._passes(partial(self._try_reordered, generator)):
-                return generator
-            restore_weights(self._network)
-        return generator if self._passes(partial(self._try_generator, generator)) else None
+        writes = partial(self._try_generator, generator)
+        return generator if self._reorder(self._network, writes) or self._passes(writes) else None
 
     @torch.inference_mode()
     def padded_generator(self) -> PaddedGenerator:
@@ -278,11 +279,19 @@ class _ShortcutTests:
             found += reader.read(rest[:2] if reader.cost(rest[:2]) < sys.maxsize else rest[:1])
         return self._agree(found, [expected[row] for row in rows])
 
-    def _try_reordered(self, generator: ReplyGenerator) -> bool:
-        rows = [TokenRow(self._prompts[0])]
-        expected = self.plain.read(rows)
-        reorder_weights(self._network)
-        return self._agree(self.plain.read(rows), expected) and self._try_generator(generator)
+    def _reorder(self, part: torch.nn.Module, attempt: Callable[[], bool]) -> bool:
+        """Reorder a part's weights for oneDNN. If a test then fails, all weights are put back."""
+
+        def try_reordered() -> bool:
+            rows = [TokenRow(self._prompts[0])]
+            expected = self.plain.read(rows)
+            reorder_weights(part)
+            return self._agree(self.plain.read(rows), expected) and attempt()
+
+        is_kept = can_reorder(self._network) and self._passes(try_reordered)
+        if not is_kept:
+            restore_weights(self._network)
+        return is_kept
 
     def _try_generator(self, generator: ReplyGenerator) -> bool:
         request = GenerateRequest(Prompt(_TEST_TEXT), max_tokens=4)
